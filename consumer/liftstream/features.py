@@ -1,0 +1,97 @@
+"""Raw features, stored as cells so that a row pays only for the features that it has."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftstream.columns import Bytes, Codes, Floats, Hashes, Labels, Table, mix, ranges
+
+Value = float | int | bool | str | None
+
+NUMBER, BOOLEAN, TEXT = 0, 1, 2
+_KINDS = {float: NUMBER, int: NUMBER, bool: BOOLEAN, str: TEXT, type(None): NUMBER}
+
+
+class Features(Table):
+    """Row ``i`` owns the next ``counts[i]`` cells. A missing feature has no cell.
+
+    Each cell has a name, a kind and a finite value. A boolean's value is 0 or 1, and a text's is
+    its position in ``levels``. The order of a row's cells, and of the levels, means nothing.
+    """
+
+    counts: Codes
+    names: Labels
+    kinds: Bytes
+    values: Floats
+    levels: list[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[dict[str, Value]]) -> Self:
+        """From a dict a row, holding built-in types. ``None``, NaN and infinity are missing."""
+        cells = np.fromiter(chain.from_iterable(map(dict.values, rows)), object)
+        kinds = np.frombuffer(bytearray(map(_KINDS.__getitem__, map(type, cells))), np.uint8)
+        is_text = kinds == TEXT
+        levels = Labels.of(cells[is_text])
+        cells[is_text] = None
+        values = cells.astype(np.float64)
+        values[is_text] = levels.codes
+        counts = np.fromiter(map(len, rows), np.int32, len(rows))
+        names = Labels.of(chain.from_iterable(rows))
+        return cls(counts, names, kinds, values, levels.words).without_missing()
+
+    def without_missing(self) -> Self:
+        """Drops the cells whose value is not finite."""
+        kept = np.isfinite(self.values)
+        if kept.all():
+            return self
+        counts = np.bincount(self.rows()[kept], minlength=len(self)).astype(np.int32)
+        return type(self)(
+            counts, self.names[kept], self.kinds[kept], self.values[kept], self.levels
+        )
+
+    def rows(self) -> NDArray[np.int64]:
+        """The row of each cell."""
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    def dicts(self) -> list[Mapping[str, Value]]:
+        """The rows as users wrote them, with whole numbers as integers."""
+        cells = self.values.astype(object)
+        whole = (self.values == np.floor(self.values)) & (np.abs(self.values) <= 2**53)
+        cells[whole] = self.values[whole].astype(np.int64)
+        cells[self.kinds == BOOLEAN] = self.values[self.kinds == BOOLEAN] != 0
+        cells[self.kinds == TEXT] = self._texts().texts()
+        pairs = zip(self.names.texts(), cells.tolist(), strict=True)
+        return [dict(sorted(islice(pairs, count))) for count in self.counts.tolist()]
+
+    def digests(self) -> Hashes:
+        """A hash of each row's content."""
+        content = (self.values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        content[self.kinds == TEXT] = self._texts().hashes()
+        totals = np.zeros(len(content) + 1, np.uint64)
+        np.cumsum(mix(self.names.hashes() + content + self.kinds), out=totals[1:])
+        ends = np.cumsum(self.counts)
+        return totals[ends] - totals[ends - self.counts]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        counts = self.counts.take(rows)
+        cells = ranges((np.cumsum(self.counts) - self.counts).take(rows), counts.astype(np.int64))
+        kinds, values = self.kinds.take(cells), self.values.take(cells)
+        is_text = np.flatnonzero(kinds == TEXT)
+        texts = Labels.used(values[is_text].astype(np.int32), self.levels)
+        values[is_text] = texts.codes
+        return type(self)(counts, self.names.take(cells), kinds, values, texts.words)
+
+    @classmethod
+    def _concat(cls, parts: Sequence[Self]) -> Self:
+        kinds = np.concatenate([part.kinds for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        texts = Labels.concat([part._texts() for part in parts])
+        values[kinds == TEXT] = texts.codes
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(counts, Labels.concat([p.names for p in parts]), kinds, values, texts.words)
+
+    def _texts(self) -> Labels:
+        return Labels(self.values[self.kinds == TEXT].astype(np.int32), self.levels)

@@ -1,0 +1,1 @@
+"""Learn: closed rows in; models, estimates and statistical alerts out."""

@@ -1,0 +1,1 @@
+"""The built-in estimators and base learners, found through entry points like any other."""
