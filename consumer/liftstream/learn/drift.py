@@ -1,0 +1,133 @@
+"""Watches one treatment's doubly robust scores for a change in its effect.
+
+The scores are compared with a regression on their own past, so a new mix of customers is no
+surprise. Bets on the surprise form Shiryaev-Roberts e-detectors (Shin, Ramdas and Rinaldo), which
+need a mean of zero and no particular distribution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from liftstream.columns import Floats, Ints
+from liftstream.learn import alerts, registry
+from liftstream.learn.stretches import TICK
+from liftstream.plugin import Batch, State
+
+ROWS_BETWEEN_FALSE_ALARMS = 5e6
+REFERENCE_ROWS = 1_000
+MOMENT_MEMORY = 20_000
+AVERAGE, SEGMENTS = range(2)
+# Stakes, as shares of a typical large surprise: bets on a rise, then on a fall.
+_LADDER = 0.5 * 0.5 ** np.arange(6)
+STAKES = np.concatenate([_LADDER, -_LADDER])
+_PRIOR = np.array([0.8, 0.2]) / len(STAKES)
+
+
+class Detector(NamedTuple):
+    """A row for the average, and one for the difference between segments."""
+
+    wealth: Floats
+    squares: Floats
+    fourths: Floats
+    rows: Floats
+
+
+class Watch:
+    def __init__(self, arm: int, seed: int, learner: str) -> None:
+        self._arm, self._seed, self._learner = arm, seed, learner
+        self._restart(0)
+
+    def _restart(self, since: int) -> None:
+        self._since = since
+        self._detector = Detector(np.zeros((2, len(STAKES))), *np.zeros((3, 2)))
+        self.forget()
+
+    def forget(self) -> None:
+        """Drops the reference, which is about to be taught again, and keeps the evidence."""
+        self._reference = registry.learner(self._learner, self._seed)
+        self._rows, self._weight, self._total = 0, 0.0, 0.0
+
+    def learn(self, batch: Batch, positions: Ints) -> None:
+        score, weight = batch.contrast(self._arm)
+        weight = weight * (batch.concurrent(self._arm) & (positions >= self._since))
+        if weight.any():
+            self._reference.learn(batch.x, score, weight)
+            self._rows += int(np.count_nonzero(weight))
+            self._weight += float(weight.sum())
+            self._total += float((weight * score).sum())
+
+    def watch(self, batch: Batch, positions: Ints) -> alerts.Alert | None:
+        """Takes whole ticks. After an alert it is quiet until it has learned the new effect."""
+        if self._rows < REFERENCE_ROWS:
+            return None
+        score, weight = batch.contrast(self._arm)
+        weight = weight * batch.concurrent(self._arm)
+        expected = self._reference.predict(batch.x)
+        control, treated = np.maximum(batch.propensity[:, [0, self._arm]], 1e-300).T
+        lever = (batch.w == self._arm) / treated - (batch.w == 0) / control
+        residual = batch.y - batch.outcome[np.arange(len(batch)), batch.w]
+        standing = expected - self._total / self._weight
+        ticks = positions // TICK
+        at = _bet(self._detector, ticks, score - expected, weight, lever, residual, standing)
+        if at < 0:
+            return None
+        wealth = self._detector.wealth * _PRIOR[:, None]
+        kind, stake = divmod(int(wealth.argmax()), len(STAKES))
+        self._restart((int(ticks[at]) + 1) * TICK)
+        return alerts.effect_drift(self._since, self._arm, kind == SEGMENTS, STAKES[stake] > 0)
+
+    def state(self) -> State:
+        sums = [self._since, self._rows, self._weight, self._total]
+        return {"sums": sums, "detector": self._detector, "reference": self._reference.state()}
+
+    def restore(self, state: State) -> None:
+        self._since, self._rows, self._weight, self._total = state["sums"]
+        self._detector = Detector(*state["detector"])
+        self._reference.restore(state["reference"])
+
+
+@njit(cache=True)
+def _bet(
+    detector: Detector,
+    ticks: Ints,
+    surprise: Floats,
+    weight: Floats,
+    lever: Floats,
+    residual: Floats,
+    standing: Floats,
+) -> int:
+    """A row of the first tick that ends in alarm, or -1.
+
+    Each row turns wealth ``R`` into ``(R + 1) (1 + stake * u / size)``, where ``u`` is its weighted
+    surprise, or that times its standing, and ``size`` is ``sqrt(sum(u^4) / sum(u^2))`` so far.
+    """
+    wealth, squares, fourths, rows = detector
+    start = 0
+    while start < len(ticks):
+        stop, level = start, 0.0
+        while stop < len(ticks) and ticks[stop] == ticks[start]:
+            level += residual[stop]
+            stop += 1
+        level /= stop - start  # what moved in all arms alike is no effect
+        evidence = 0.0
+        for kind in range(2):
+            known = rows[kind] >= REFERENCE_ROWS / 2 and fourths[kind] > 0
+            scale = np.sqrt(squares[kind] / fourths[kind]) if known else 0.0
+            for i in range(start, stop):
+                if weight[i] == 0:
+                    continue
+                u = weight[i] * (surprise[i] - level * lever[i]) * (standing[i] if kind else 1.0)
+                squares[kind] += u * u - squares[kind] / MOMENT_MEMORY
+                fourths[kind] += u * u * u * u - fourths[kind] / MOMENT_MEMORY
+                rows[kind] += 1
+                for bet in range(len(STAKES)):
+                    gain = min(max(STAKES[bet] * scale * u, -0.9), 0.9)
+                    wealth[kind, bet] = (wealth[kind, bet] + 1) * (1 + gain)
+            for bet in range(len(STAKES)):
+                evidence += _PRIOR[kind] * wealth[kind, bet]
+        if evidence > ROWS_BETWEEN_FALSE_ALARMS:
+            return start
+        start = stop
+    return -1

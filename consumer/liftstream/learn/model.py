@@ -1,0 +1,195 @@
+"""The model of one experiment and metric: what the worker runs, and what a notebook gets."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from msgspec import structs
+
+from liftstream.columns import Floats
+from liftstream.errors import InputError
+from liftstream.features import Features
+from liftstream.learn import registry
+from liftstream.learn.alerts import Alert
+from liftstream.learn.envelope import seal, unseal
+from liftstream.learn.panel import DEFAULT_ESTIMATORS, Choices, Panel
+from liftstream.learn.predictor import Predictor
+from liftstream.learn.rows import checked
+from liftstream.learn.tables import features
+from liftstream.learn.trainer import Settings, Trainer
+from liftstream.plugin import require
+
+__all__ = ["DEFAULT_ESTIMATORS", "Alert", "Effect", "Model", "warm_up"]
+
+_Z_95 = 1.959964
+_SHARED = ("clip", "outcome_learner", "propensity_learner")
+
+
+class Effect(NamedTuple):
+    """A treatment's average effect against the control, with an always-valid 95% interval."""
+
+    arm: int
+    estimator: str
+    n: int
+    estimate: float
+    standard_error: float
+    low: float
+    high: float
+    propensity: str
+
+
+class Model:
+    """Learns effects and uplift from rows in time order. How they are batched changes nothing.
+
+    >>> rng = np.random.default_rng(0)
+    >>> x, w = rng.normal(size=(5000, 2)), rng.integers(2, size=5000)
+    >>> model = Model()
+    >>> model.learn_many(x, w, w * (1 + x[:, 0]) + rng.normal(size=5000))
+    >>> model.effect().low < 1 < model.effect().high
+    True
+    >>> round(model.predict_one({"x0": 1.0, "x1": 0.0}))
+    2
+    """
+
+    def __init__(self, estimator: str = "auto", seed: int = 0, **parameters: Any) -> None:
+        """``aipw`` runs beside an estimator that reports no effect of its own."""
+        shared = {key: parameters.pop(key) for key in _SHARED if key in parameters}
+        choices = {estimator: parameters}
+        if estimator != "auto":
+            if not registry.estimator(estimator, 0, parameters).reports_effects():
+                choices["aipw"] = {}
+        self._start(choices, Settings(seed, True, **shared))
+
+    @classmethod
+    def of(cls, estimators: Choices, seed: int = 0, strict: bool = False, **shared: Any) -> Self:
+        """Runs just these estimators. Unless ``strict``, propensities that contradict the arms'
+        shares raise an alert and not an error."""
+        model = cls.__new__(cls)
+        model._start(estimators, Settings(seed, strict, **shared))
+        return model
+
+    def _start(self, choices: Choices, settings: Settings) -> None:
+        seed, clip = settings.seed, settings.clip
+        require(isinstance(seed, int) and 0 <= seed < 2**62, "seed", "a whole number from 0")
+        require(isinstance(clip, float) and 0 < clip < 0.5, "clip", "between 0 and 0.5")
+        for name in (settings.outcome_learner, settings.propensity_learner):
+            registry.learner(name, seed)
+        self._trainer = Trainer(settings, Panel(choices, seed))
+
+    def use(self, estimators: Choices) -> None:
+        """Starts the estimators that are newly named, and stops the others, keeping their state."""
+        if self._trainer.panel.use(estimators):
+            self._trainer.version += 1
+
+    @property
+    def n(self) -> int:
+        return self._trainer.n
+
+    @property
+    def version(self) -> int:
+        """Grows whenever predictions change."""
+        return self._trainer.version
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return self._trainer.alerts
+
+    def learn_many(
+        self, x: Any, w: Any, y: Any, propensity: Any = None, *, split: Any = None
+    ) -> None:
+        """``w`` is 0 for the control. ``propensity`` is (rows, arms), or (rows,) for the arm that
+        was given. ``split`` is the planned (arms,) or (rows, arms). NaN is unknown in all but w."""
+        table = features(x)
+        rows = checked(len(table), w, y, propensity, split, self._trainer.highest_arm)
+        if len(rows):
+            self._trainer.catalog.admit(table)
+            rows.raw = self._trainer.catalog.matrix(table)
+            self._trainer.take(rows)
+
+    def learn_one(self, x: Mapping[str, Any], w: int, y: Any, propensity: Any = None) -> None:
+        self.learn_many([x], [w], [y], None if propensity is None else [propensity])
+
+    def predict_many(self, x: Any) -> Floats:
+        """Uplift: (rows,) with one treatment, else (rows, treatments). NaN until it is ready."""
+        return _shaped(self._predictor().predict(self._scorable(x)))
+
+    def predict_one(self, x: Mapping[str, Any]) -> Any:
+        """A float with one treatment, else an array."""
+        uplift = self.predict_many([x])[0]
+        return uplift if uplift.ndim else float(uplift)
+
+    def predict_interval(self, x: Any) -> tuple[Floats, Floats]:
+        """Pointwise 95% bounds, shaped as ``predict_many``. Infinite where there are none."""
+        table, predictor = self._scorable(x), self._predictor()
+        uplift = np.nan_to_num(predictor.predict(table))
+        margin = _Z_95 * predictor.standard_errors(table)
+        return _shaped(uplift - margin), _shaped(uplift + margin)
+
+    def effects(self) -> list[Effect]:
+        """For each treatment, the effect by each estimator that reports one, from every row."""
+        reporters, arms, source = self._trainer.provisional()
+        return [
+            Effect(arm, name, self.n, *reporter.effect(arm), source)
+            for arm in range(1, arms)
+            for name, reporter in reporters.items()
+        ]
+
+    def effect(self, arm: int = 1) -> Effect:
+        effects = self.effects()
+        if not effects:
+            raise InputError("None of this model's estimators reports an effect. Add 'aipw'.")
+        for effect in effects:
+            if effect.arm == arm:
+                return effect
+        raise InputError(f"arm must be a treatment from 1 to {effects[-1].arm}, not {arm!r}.")
+
+    def predictor_bytes(self) -> bytes | None:
+        """What ``Predictor.from_bytes`` needs to score as this model does, once it is ready."""
+        predictor = self._predictor()
+        return predictor.to_bytes() if predictor.ready() else None
+
+    def to_bytes(self) -> bytes:
+        trainer = self._trainer
+        start = {"choices": trainer.panel.choices, "settings": structs.asdict(trainer.settings)}
+        return seal("model", start | trainer.state())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises ``StateError`` on bytes that are torn, foreign or newer than this release."""
+        state = unseal("model", data)
+        model = cls.of(state["choices"], **state["settings"])
+        model._trainer.restore(state)
+        return model
+
+    def _predictor(self) -> Predictor:
+        trainer, panel = self._trainer, self._trainer.panel
+        counts = trainer.version, trainer.trained_arms - 1, trainer.settings.seed
+        members = panel.choices, panel.scorers(), panel.weights()
+        return Predictor(*counts, trainer.catalog, trainer.encoder, *members)
+
+    def _scorable(self, x: Any) -> Features:
+        if not self._trainer.panel.scorers():
+            raise InputError("None of this model's estimators predicts uplift. Use 'auto'.")
+        table, known = features(x), {name for name, _ in self._trainer.catalog.columns}
+        if known and table.names.words and known.isdisjoint(table.names.words):
+            raise InputError(
+                f"x has none of the features that were learned, such as {min(known)!r}. "
+                "The columns of an array are called x0, x1 and so on."
+            )
+        return table
+
+
+def _shaped(columns: Floats) -> Floats:
+    return columns[:, 0] if columns.shape[1] == 1 else columns
+
+
+def warm_up(estimators: Choices) -> None:
+    """Compiles or loads every kernel that learning and scoring with these estimators need."""
+    rng, count = np.random.default_rng(0), 1_600
+    number, w = rng.normal(size=count), rng.integers(2, size=count)
+    x = features({"number": number, "text": rng.choice(["a", "b"], count)})
+    model = Model.of(estimators)
+    model.learn_many(x, w, w * number + rng.normal(size=count))
+    model.effects()
+    if published := model.predictor_bytes():
+        Predictor.from_bytes(published).predict(x)

@@ -1,0 +1,123 @@
+"""The estimators that a model runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from liftstream.columns import Floats
+from liftstream.errors import InputError
+from liftstream.learn import registry
+from liftstream.learn.blend import Blend
+from liftstream.learn.envelope import copied
+from liftstream.plugin import Batch, Estimator, Inputs, State
+
+Choices = Mapping[str, Mapping[str, Any]]
+"""Estimators by name, each with its parameters."""
+DEFAULT_ESTIMATORS = ("aipw", "forest", "dr-learner")
+
+
+class Panel:
+    def __init__(self, choices: Choices, seed: int) -> None:
+        self._seed = seed
+        self.choices: dict[str, dict[str, Any]] = {}
+        self._running: dict[str, Estimator] = {}
+        self._stopped: dict[str, State] = {}
+        self._blends: list[Blend] = []
+        self.use(choices)
+
+    def use(self, choices: Choices) -> bool:
+        """Says whether anything changed. An estimator with new parameters starts anew."""
+        wanted = _without_auto(choices)
+        if wanted == self.choices:
+            return False
+        running = {name: registry.estimator(name, self._seed, wanted[name]) for name in wanted}
+        for name, estimator in self._running.items():
+            self._stopped[name] = {"parameters": self.choices[name], "state": estimator.state()}
+        for name, estimator in running.items():
+            kept = self._stopped.pop(name, None)
+            if kept and kept["parameters"] == wanted[name]:
+                estimator.restore(kept["state"])
+        before = {name: self.choices[name] for name in self.scorers()}
+        self.choices, self._running = wanted, running
+        if before != {name: wanted[name] for name in self.scorers()}:
+            self._blends = []
+        return True
+
+    def scorers(self) -> dict[str, Estimator]:
+        return {name: each for name, each in self._running.items() if each.predicts()}
+
+    def reporters(self) -> dict[str, Estimator]:
+        """Copies of the estimators that report effects, which the caller may teach."""
+        copies = {}
+        for name, estimator in self._running.items():
+            if estimator.reports_effects():
+                copies[name] = self.new(name)
+                copies[name].restore(copied(estimator.state()))
+        return copies
+
+    def new(self, name: str) -> Estimator:
+        return registry.estimator(name, self._seed, self.choices[name])
+
+    def weights(self) -> list[Floats]:
+        """For each treatment, the weight of each scorer."""
+        return [blend.weights for blend in self._blends]
+
+    def judge(self, batch: Batch) -> None:
+        """Weighs the scorers on rows that they are yet to learn."""
+        scorers = self.scorers().values()
+        self._blends += [Blend(len(scorers)) for _ in range(len(self._blends) + 1, batch.arms)]
+        if len(scorers) > 1:
+            for arm, blend in enumerate(self._blends, 1):
+                made = [scorer.predict(batch.x, arm) for scorer in scorers]
+                ready = [prediction for prediction in made if prediction is not None]
+                if len(ready) == len(made):
+                    blend.learn(ready, batch.contrast(arm))
+
+    def learn(self, batch: Batch) -> None:
+        for estimator in self._running.values():
+            estimator.learn(batch)
+
+    def forget(self) -> None:
+        """Starts every estimator anew, for rows that are encoded anew."""
+        self._running = {name: self.new(name) for name in self._running}
+        self._stopped = {}
+
+    def state(self) -> State:
+        return {
+            "running": {name: each.state() for name, each in self._running.items()},
+            "stopped": self._stopped,
+            "blends": [blend.state() for blend in self._blends],
+        }
+
+    def restore(self, state: State) -> None:
+        for name, estimator in self._running.items():
+            estimator.restore(state["running"][name])
+        self._stopped = state["stopped"]
+        self._blends = [Blend(0) for _ in state["blends"]]
+        for blend, learned in zip(self._blends, state["blends"], strict=True):
+            blend.restore(learned)
+
+
+def blended(scorers: list[Estimator], weights: list[Floats], x: Inputs, arm: int) -> Floats | None:
+    """The weighted mean over the scorers that are ready, or None if none is."""
+    shares = weights[arm - 1] if arm <= len(weights) else np.ones(len(scorers))
+    total, weight = np.zeros(len(x)), 0.0
+    for scorer, share in zip(scorers, shares, strict=True):
+        if share > 0 and (prediction := scorer.predict(x, arm)) is not None:
+            total += share * prediction
+            weight += share
+    return total / weight if weight else None
+
+
+def _without_auto(choices: Choices) -> dict[str, dict[str, Any]]:
+    """``auto`` is always the blend of the others. Named alone, it stands for the defaults."""
+    if choices.get("auto"):
+        raise InputError(
+            f"'auto' has no parameter {next(iter(choices['auto']))!r}. "
+            "Name the estimator that takes it."
+        )
+    if not choices:
+        raise InputError(f"Name at least one estimator, such as {DEFAULT_ESTIMATORS[0]!r}.")
+    names = [name for name in choices if name != "auto"] or DEFAULT_ESTIMATORS
+    return {name: dict(choices.get(name, {})) for name in sorted(names)}

@@ -1,0 +1,96 @@
+"""What a plugin is given. Every array is read-only."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from liftstream.columns import Bools, Bytes, Floats, Ints
+
+
+def _freeze(holder: object) -> None:
+    for value in vars(holder).values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Encoded features. A column and its bins never change meaning; new ones are appended."""
+
+    bins: Bytes
+    """(rows, columns). 0 is missing; 1 to 255 is a number's quantile bin or a text's level."""
+    values: Floats
+    """(rows, columns). A number as it was given, a text's bin, or NaN where missing."""
+    names: list[str]
+    is_text: Bools
+    sizes: Ints
+    """The highest bin of each column."""
+    edges: Floats
+    """(columns, 256). A number is in bin ``b`` from ``edges[column, b]`` up to the next edge."""
+
+    def __post_init__(self) -> None:
+        _freeze(self)
+
+    def __len__(self) -> int:
+        return len(self.bins)
+
+    def __getitem__(self, rows: Bools | Ints | slice) -> "Inputs":
+        bins, values = self.bins[rows], self.values[rows]
+        return Inputs(bins, values, self.names, self.is_text, self.sizes, self.edges)
+
+
+class Contrast(NamedTuple):
+    """One treatment against the control, as a regression whose solution is the uplift."""
+
+    score: Floats
+    """The doubly robust score ``G_arm - G_0``."""
+    weight: Floats
+    """The score's precision, ``1 / (1 / e_0 + 1 / e_arm)``, or 0 where a row says nothing."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows in time order, each predicted by models that have not seen it. Arm 0 is the control."""
+
+    x: Inputs
+    w: Ints
+    y: Floats
+    propensity: Floats
+    """(rows, arms). 0 where an arm was not being assigned."""
+    outcome: Floats
+    """(rows, arms). The predicted outcome ``mu_k(x)``."""
+    scores: Floats
+    """(rows, arms). ``G_k = mu_k + [w = k] (y - mu_k) / e_k``."""
+    apart: Floats
+    """0 for most rows. Where randomized arms were written one after another, the inverse of the
+    probability that the row's arm was given. A mean of ``scores`` over such rows is biased."""
+    modelled: Bools
+    """(arms,). Whether ``outcome`` rests on rows of that arm."""
+    _contrasts: dict[int, Contrast] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        _freeze(self)
+
+    def __len__(self) -> int:
+        return len(self.w)
+
+    @property
+    def arms(self) -> int:
+        return len(self.modelled)
+
+    def concurrent(self, arm: int) -> Bools:
+        """The rows assigned while both this arm and the control were."""
+        return (self.propensity[:, 0] > 0) & (self.propensity[:, arm] > 0) & (self.apart == 0)
+
+    def contrast(self, arm: int) -> Contrast:
+        if arm not in self._contrasts:
+            control, treated = self.propensity[:, 0], self.propensity[:, arm]
+            weight = control * treated / np.maximum(control + treated, 1e-300)
+            if self.modelled[0] and self.modelled[arm] and self.apart.any():
+                # With one of the two away, its outcome model stands in for it.
+                weight[(self.apart > 0) & ((control > 0) != (treated > 0))] = 0.25
+            score = self.scores[:, arm] - self.scores[:, 0]
+            score.flags.writeable = weight.flags.writeable = False
+            self._contrasts[arm] = Contrast(score, weight)
+        return self._contrasts[arm]

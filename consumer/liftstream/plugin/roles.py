@@ -1,0 +1,90 @@
+"""The two kinds of plugin: estimators and base learners."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from liftstream.columns import Floats
+from liftstream.errors import InputError
+from liftstream.plugin.batch import Batch, Inputs
+
+State = dict[str, Any]
+"""Numbers, text, lists, dicts with text keys, and numeric arrays."""
+
+
+def require(holds: bool, parameter: str, expected: str) -> None:
+    """Refuses a parameter, in words that the user sees at start."""
+    if not holds:
+        raise InputError(f"The parameter {parameter!r} must be {expected}.")
+
+
+class Plugin:
+    """Built as ``Plugin(seed, **parameters)``. Only ``learn`` and ``restore`` may change it."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def state(self) -> State:
+        """All that was learned: by default, the attributes without a leading underscore."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def scoring_state(self) -> State:
+        """The part of the state that ``predict`` needs, which is published to every scorer."""
+        return self.state()
+
+    def restore(self, state: State) -> None:
+        """Takes either kind of state, on a new object with the same parameters."""
+        vars(self).update(state)
+
+
+class Learner(Plugin, ABC):
+    """A weighted online regressor."""
+
+    @abstractmethod
+    def learn(self, x: Inputs, y: Floats, weight: Floats) -> None:
+        """Weights are precisions. A row of weight 0 must leave no trace."""
+
+    @abstractmethod
+    def predict(self, x: Inputs) -> Floats:
+        """A number a row, which does not depend on the other rows."""
+
+    def standard_error(self, x: Inputs) -> Floats | None:
+        """Of each prediction, if the learner can tell."""
+        return None
+
+
+class Estimate(NamedTuple):
+    """An average effect, with an interval that holds however often it is looked at."""
+
+    estimate: float = math.nan
+    standard_error: float = math.nan
+    low: float = -math.inf
+    high: float = math.inf
+
+
+class Estimator(Plugin, ABC):
+    """Defines ``learn``, and ``predict``, ``effect`` or both."""
+
+    @abstractmethod
+    def learn(self, batch: Batch) -> None:
+        """Arms and columns may have been appended since the last batch."""
+
+    def predict(self, x: Inputs, arm: int) -> Floats | None:
+        """Each row's uplift, which does not depend on the other rows. None until it is ready."""
+        return None
+
+    def standard_error(self, x: Inputs, arm: int) -> Floats | None:
+        """Of each row's uplift, if the estimator can tell."""
+        return None
+
+    def effect(self, arm: int) -> Estimate:
+        """The average effect of a treatment against the control."""
+        return Estimate()
+
+    @classmethod
+    def predicts(cls) -> bool:
+        return cls.predict is not Estimator.predict
+
+    @classmethod
+    def reports_effects(cls) -> bool:
+        return cls.effect is not Estimator.effect

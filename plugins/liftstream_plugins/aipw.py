@@ -1,0 +1,125 @@
+"""The average effect as the mean doubly robust score."""
+
+import math
+
+import numpy as np
+
+from liftstream.plugin import Batch, Estimate, Estimator, Floats, confidence_sequence, require
+
+MIN_ROWS = 5
+INTERVAL_ROWS = 30
+EVENTS = 10
+
+
+class Aipw(Estimator):
+    """The average effect, doubly robust, with an interval that holds however often it is read.
+
+    Rows of arms that were written one after another form a stratum of their own, which is
+    estimated by the difference of the arms' weighted means: that is right in any order.
+    """
+
+    def __init__(self, seed: int, alpha: float = 0.05, planned_rows: int = 10_000) -> None:
+        super().__init__(seed)
+        require(0 < alpha < 1, "alpha", "between 0 and 1")
+        require(planned_rows > 0, "planned_rows", "positive")
+        self._alpha, self._planned_rows = alpha, planned_rows
+        self.origin = math.nan  # outcomes are summed about the first, to keep their precision
+        # By arm: power sums of the scores, of the control's and the arm's concurrent outcomes, and
+        # of the outcomes written apart, unweighted, weighted and twice weighted.
+        self.scores = np.zeros((0, 4))
+        self.concurrent = np.zeros((0, 2, 4))
+        self.apart = np.zeros((0, 3, 4))
+        self.settled = np.zeros((0, 2), np.bool_)  # either stratum has had enough events
+
+    def learn(self, batch: Batch) -> None:
+        if (new := batch.arms - len(self.scores)) > 0:
+            self.scores, self.concurrent, self.apart, self.settled = (
+                np.concatenate([sums, np.zeros((new, *sums.shape[1:]), sums.dtype)])
+                for sums in (self.scores, self.concurrent, self.apart, self.settled)
+            )
+        if math.isnan(self.origin) and len(batch):
+            self.origin = float(batch.y[0])
+        y = batch.y - self.origin
+        if batch.apart.any():
+            for arm in range(batch.arms):
+                rows = (batch.apart > 0) & (batch.w == arm)
+                self.apart[arm] += [_powers(y[rows], batch.apart[rows] ** k) for k in range(3)]
+        for arm in range(1, batch.arms):
+            rows = batch.concurrent(arm)
+            self.scores[arm] += _powers(batch.contrast(arm).score[rows])
+            self.concurrent[arm] += [_powers(y[rows & (batch.w == side)]) for side in (0, arm)]
+            self.settled[arm] |= _settled(*self.concurrent[arm]), _settled(*self.apart[[0, arm], 0])
+
+    def effect(self, arm: int) -> Estimate:
+        strata = []  # size, estimate, variance, whether it is near enough to normal
+        if arm < len(self.scores) and self.concurrent[arm, :, 0].min() >= MIN_ROWS:
+            rows, mean, squares, _ = _central(self.scores[arm])
+            strata.append((rows, mean, squares / (rows * (rows - 1)), self.settled[arm, 0]))
+        if arm < len(self.scores) and self.apart[[0, arm], 0, 0].min() >= MIN_ROWS:
+            control, treated = _weighted_mean(self.apart[0]), _weighted_mean(self.apart[arm])
+            difference, variance = treated[1] - control[1], treated[2] + control[2]
+            strata.append((min(control[0], treated[0]), difference, variance, self.settled[arm, 1]))
+        # A stratum with too few events waits, rather than spoil one that has enough.
+        valid = [stratum for stratum in strata if stratum[3]]
+        if not strata:
+            return Estimate()
+        sizes, estimates, variances, _ = np.array(valid or strata).T
+        shares = sizes / sizes.sum()
+        estimate, error = (
+            float((shares * estimates).sum()),
+            math.sqrt((shares**2 * variances).sum()),
+        )
+        if not valid:
+            return Estimate(estimate, error)
+        alpha = self._alpha / (len(self.scores) - 1)
+        margin = error * confidence_sequence(float(sizes.sum()), alpha, self._planned_rows)
+        return Estimate(estimate, error, estimate - margin, estimate + margin)
+
+
+def _powers(values: Floats, weight: Floats | None = None) -> list[float]:
+    """``sum(weight * values^k)`` for ``k`` from 0 to 3."""
+    first = values if weight is None else weight * values
+    second = first * values
+    total = len(values) if weight is None else weight.sum()
+    return [total, first.sum(), second.sum(), (second * values).sum()]
+
+
+def _central(sums: Floats) -> tuple[float, float, float, float]:
+    """The count, the mean, and the sums of squares and cubes about the mean."""
+    rows, first, second, third = sums.tolist()
+    mean = first / max(rows, 1)
+    squares = second - mean * first
+    cubes = third - 3 * mean * second + 2 * mean * mean * first
+    return rows, mean, squares if squares > 1e-12 * second else 0.0, cubes
+
+
+def _weighted_mean(sums: Floats) -> tuple[float, float, float]:
+    """The total weight, the mean, and its variance ``sum(v^2 (y - mean)^2) / sum(v)^2``."""
+    unweighted, once, twice = sums
+    mean = once[1] / once[0]
+    squares = max(twice[2] - 2 * mean * twice[1] + mean * mean * twice[0], 0.0)
+    return once[0], mean, squares / once[0] ** 2 * unweighted[0] / (unweighted[0] - 1)
+
+
+def _events(sums: Floats) -> float:
+    """``rows / skewness^2``, at most the rows: the conversions of a rare binary outcome, and fewer
+    for a long-tailed one. It says how near to normal the mean is."""
+    rows, _, squares, cubes = _central(sums)
+    if squares == 0:
+        return 0.0
+    return 1 / max((cubes / squares**1.5) ** 2, 1 / rows)
+
+
+def _settled(control: Floats, treated: Floats) -> bool:
+    """Whether both arms have had enough events for a normal interval."""
+    if min(control[0], treated[0]) < INTERVAL_ROWS:
+        return False
+    return _enough(control, treated) and _enough(treated, control)
+
+
+def _enough(own: Floats, other: Floats) -> bool:
+    if _events(own) >= EVENTS:
+        return True
+    # An arm that hardly varies, where the other does, is known well once it has missed many events.
+    quiet = _central(own)[2] / own[0] < 0.05 * _central(other)[2] / other[0]
+    return bool(quiet and _events(other) * min(own[0] / other[0], 1) >= 5 * EVENTS)

@@ -1,0 +1,151 @@
+"""Chooses a tree's splits from histograms of binned rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from liftstream.plugin import Bools, Bytes, Floats, Ints
+from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
+
+FINE_ROWS = 400
+"""A node with fewer rows merges its bins eight to one."""
+MIN_Z = 2.0
+CHANCE_Z = 2.8
+"""About what the best of many useless splits reaches."""
+
+
+class Limits(NamedTuple):
+    max_depth: int
+    min_leaf: int
+    mtry: int
+
+
+class Sample(NamedTuple):
+    bins: Bytes
+    y: Floats
+    weight: Floats
+    order: Ints
+    """The rows, arranged so that those of a node lie together."""
+
+
+def grow(
+    trees: Trees,
+    sums: Sums,
+    tree: int,
+    bins: Bytes,
+    y: Floats,
+    weight: Floats,
+    is_text: Bools,
+    limits: Limits,
+    rng: np.random.Generator,
+) -> None:
+    """Replaces one tree by a new one with empty leaves."""
+    for by_node in (*trees, *sums):
+        by_node[tree] = 0
+    trees.children[tree] = np.arange(MAX_NODES)
+    width = bins.shape[1]
+    tried = min(limits.mtry or max(int(0.8 * width + 0.5), 1), width)
+    candidates = rng.random((MAX_NODES, width)).argsort(axis=1)[:, :tried].copy()
+    # Leaves grow with the sample, so that the nodes are not used up in one corner.
+    min_leaf = max(limits.min_leaf, len(y) // MAX_NODES)
+    sample = Sample(bins, y, weight, np.arange(len(y)))
+    _grow(
+        trees, sums.strengths[tree], tree, sample, is_text, candidates, limits.max_depth, min_leaf
+    )
+
+
+@njit(cache=True)
+def _grow(
+    trees: Trees,
+    strengths: Floats,
+    tree: int,
+    sample: Sample,
+    is_text: Bools,
+    candidates: Ints,
+    max_depth: int,
+    min_leaf: int,
+) -> None:
+    starts, stops = np.zeros(MAX_NODES, np.int64), np.zeros(MAX_NODES, np.int64)
+    depths, histograms = np.zeros(MAX_NODES, np.int64), np.empty((candidates.shape[1], 256, 4))
+    stops[0], count = len(sample.y), 1
+    for node in range(MAX_NODES):
+        rows = sample.order[starts[node] : stops[node]]
+        if len(rows) < 2 * min_leaf or depths[node] == max_depth or count == MAX_NODES:
+            continue
+        z, feature, low, span = _best_split(
+            sample, rows, is_text, candidates[node], min_leaf, histograms
+        )
+        if abs(z) < MIN_Z:
+            continue
+        trees.features[tree, node], trees.children[tree, node] = feature, count
+        trees.lows[tree, node], trees.spans[tree, node] = low, span
+        strengths[node] = np.sign(z) * np.sqrt(max(z * z - CHANCE_Z**2, 0.0))
+        outside = 0
+        for i in range(len(rows)):
+            row = rows[i]
+            rows[i], rows[outside] = rows[outside], row
+            outside += np.uint8(sample.bins[row, feature] - low) >= span
+        starts[count], stops[count + 1] = starts[node], stops[node]
+        stops[count] = starts[count + 1] = starts[node] + outside
+        trees.depths[tree] = depths[count] = depths[count + 1] = depths[node] + 1
+        count += 2
+
+
+@njit(cache=True)
+def _best_split(
+    sample: Sample, rows: Ints, is_text: Bools, features: Ints, min_leaf: int, histograms: Floats
+) -> tuple[float, int, int, int]:
+    """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and its z-score.
+
+    A text tries each level. A number tries each threshold, with missing values on either side.
+    """
+    shift = 0 if len(rows) >= FINE_ROWS else 3
+    weight, mean, noise = _tally(sample, rows, is_text, features, shift, histograms)
+    best, found = 0.0, (0.0, 0, 0, 0)
+    for at in range(len(features)):
+        feature, bins = features[at], histograms[at]
+        step = 0 if is_text[feature] else shift
+        top = 64 if is_text[feature] else (255 + (1 << step) - 1 >> step) + 1
+        for first in range(1 + (bins[0, 2] > 0 and not is_text[feature])):
+            inside = total = count = 0.0
+            for last in range(first, top):
+                if bins[last, 2] == 0:
+                    continue
+                if is_text[feature]:
+                    inside = total = count = 0.0
+                inside, count = inside + bins[last, 0], count + bins[last, 2]
+                total += bins[last, 1] - mean * bins[last, 0]
+                balance = inside * (weight - inside) / weight
+                if total * total > best * balance and min_leaf <= count <= len(rows) - min_leaf:
+                    best = total * total / max(balance, 1e-300)
+                    low = last if is_text[feature] else first
+                    z = np.sign(total) * np.sqrt(best / noise)
+                    found = (z, feature, low, min((last << step) - low + 1, 255))
+    return found
+
+
+@njit(cache=True)
+def _tally(
+    sample: Sample, rows: Ints, is_text: Bools, features: Ints, shift: int, histograms: Floats
+) -> tuple[float, float, float]:
+    """Sums weight, weighted score and rows by bin. Returns the node's weight and mean, and the
+    variance of a mean of unit weight."""
+    for at in range(len(features)):
+        for bin_ in range(64 if shift else 256):
+            histograms[at, bin_, 0] = histograms[at, bin_, 1] = histograms[at, bin_, 2] = 0.0
+    weight = total = squares = 0.0
+    for row in rows:
+        w, weighted, bins = sample.weight[row], sample.weight[row] * sample.y[row], sample.bins[row]
+        weight, total = weight + w, total + weighted
+        for at in range(len(features)):
+            feature = np.uint64(features[at])
+            bin_ = bins[feature]
+            if shift and not is_text[feature]:
+                bin_ = np.uint8(bin_ + 7 >> 3)  # missing values keep their own bin
+            histograms[at, bin_, 0] += w
+            histograms[at, bin_, 1] += weighted
+            histograms[at, bin_, 2] += 1.0
+    for row in rows:
+        squares += (sample.weight[row] * (sample.y[row] - total / weight)) ** 2
+    return weight, total / weight, max(squares / weight, 1e-20 * weight)

@@ -1,0 +1,68 @@
+"""An additive spline regression, exact in one pass because it needs only a Gram matrix."""
+
+import numpy as np
+
+from liftstream.plugin import Floats, Inputs, Learner, State, require
+from liftstream_plugins.spline.basis import Basis, accumulate, empty_basis, evaluate, extended
+from liftstream_plugins.spline.shrinkage import backfit
+
+
+class Spline(Learner):
+    """A piecewise linear curve a feature, each shrunk as far as its evidence asks."""
+
+    def __init__(self, seed: int, memory: int = 1_000_000) -> None:
+        super().__init__(seed)
+        require(memory > 0, "memory", "positive")
+        self._memory = memory
+        self.basis = empty_basis()
+        self.coefficients = np.zeros(1)
+        self.intercept = 0.0
+        self.origin = 0.0  # outcomes are summed about the first, to keep their precision
+        self.gram = np.zeros((1, 1))
+        self.moments = np.zeros((2, 1))  # by slot: the weighted sums of 1 and of y
+        self.totals = np.zeros(4)  # rows, and the weighted sums of 1, y and y^2
+
+    def learn(self, x: Inputs, y: Floats, weight: Floats) -> None:
+        used = np.flatnonzero(weight)
+        if not len(used):
+            return
+        if not self.totals[0]:
+            self.origin = float(y[used[0]])
+        self._make_room(x)
+        kept = np.exp(-len(used) / self._memory)
+        for sums in (self.gram, self.moments, self.totals):
+            sums *= kept
+        y, weight = y[used] - self.origin, weight[used]
+        accumulate(self.basis, x.bins, x.values, used, y, weight, self.gram, self.moments)
+        self.totals += len(used), weight.sum(), (weight * y).sum(), (weight * y * y).sum()
+        self._solve()
+
+    def predict(self, x: Inputs) -> Floats:
+        prediction = np.full(len(x), self.intercept)
+        evaluate(self.basis, x.bins, x.values, self.coefficients, prediction)
+        return prediction
+
+    def _make_room(self, x: Inputs) -> None:
+        self.basis = extended(self.basis, x)
+        if new := int(self.basis.members.max(initial=0)) + 1 - len(self.coefficients):
+            gram, size = self.gram, len(self.coefficients)
+            self.gram = np.zeros((size + new, size + new))
+            self.gram[:size, :size] = gram
+            self.moments = np.hstack([self.moments, np.zeros((2, new))])
+            self.coefficients = np.append(self.coefficients, np.zeros(new))
+
+    def _solve(self) -> None:
+        rows, weight, total, squares = self.totals.tolist()
+        means, mean = self.moments[0] / weight, total / weight
+        covariance = self.gram + self.gram.T - np.outer(means, self.moments[0])
+        cross = self.moments[1] - means * total
+        if (variation := squares - mean * total) > 1e-12 * squares:
+            backfit(self.basis, covariance, cross, variation, rows, weight, self.coefficients)
+        self.intercept = self.origin + mean - float((means * self.coefficients).sum())
+
+    def scoring_state(self) -> State:
+        return {name: getattr(self, name) for name in ("basis", "coefficients", "intercept")}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.basis = Basis(*state["basis"])
