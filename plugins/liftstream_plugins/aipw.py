@@ -1,6 +1,7 @@
 """The average effect as the mean doubly robust score."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,14 @@ from liftstream.plugin import Batch, Estimate, Estimator, Floats, confidence_seq
 MIN_ROWS = 5
 INTERVAL_ROWS = 30
 EVENTS = 10
+
+
+class Stratum(NamedTuple):
+    size: float
+    estimate: float
+    variance: float
+    skew: float
+    settled: bool
 
 
 class Aipw(Estimator):
@@ -32,11 +41,11 @@ class Aipw(Estimator):
         self.settled = np.zeros((0, 2), np.bool_)  # either stratum has had enough events
 
     def learn(self, batch: Batch) -> None:
-        if (new := batch.arms - len(self.scores)) > 0:
-            self.scores, self.concurrent, self.apart, self.settled = (
-                np.concatenate([sums, np.zeros((new, *sums.shape[1:]), sums.dtype)])
-                for sums in (self.scores, self.concurrent, self.apart, self.settled)
-            )
+        if batch.arms > len(self.scores):
+            for name in ("scores", "concurrent", "apart", "settled"):
+                sums = getattr(self, name)
+                padding = [(0, batch.arms - len(sums))] + [(0, 0)] * (sums.ndim - 1)
+                setattr(self, name, np.pad(sums, padding))
         if math.isnan(self.origin) and len(batch):
             self.origin = float(batch.y[0])
         y = batch.y - self.origin
@@ -51,29 +60,36 @@ class Aipw(Estimator):
             self.settled[arm] |= _settled(*self.concurrent[arm]), _settled(*self.apart[[0, arm], 0])
 
     def effect(self, arm: int) -> Estimate:
-        strata = []  # size, estimate, variance, whether it is near enough to normal
-        if arm < len(self.scores) and self.concurrent[arm, :, 0].min() >= MIN_ROWS:
-            rows, mean, squares, _ = _central(self.scores[arm])
-            strata.append((rows, mean, squares / (rows * (rows - 1)), self.settled[arm, 0]))
-        if arm < len(self.scores) and self.apart[[0, arm], 0, 0].min() >= MIN_ROWS:
-            control, treated = _weighted_mean(self.apart[0]), _weighted_mean(self.apart[arm])
-            difference, variance = treated[1] - control[1], treated[2] + control[2]
-            strata.append((min(control[0], treated[0]), difference, variance, self.settled[arm, 1]))
-        # A stratum with too few events waits, rather than spoil one that has enough.
-        valid = [stratum for stratum in strata if stratum[3]]
+        strata = self._strata(arm) if arm < len(self.scores) else []
         if not strata:
             return Estimate()
-        sizes, estimates, variances, _ = np.array(valid or strata).T
+        # A stratum with too few events waits, rather than spoil one that has enough.
+        settled = [stratum for stratum in strata if stratum.settled]
+        sizes, estimates, variances, skews, _ = np.array(settled or strata).T
         shares = sizes / sizes.sum()
-        estimate, error = (
-            float((shares * estimates).sum()),
-            math.sqrt((shares**2 * variances).sum()),
-        )
-        if not valid:
+        estimate, variance = float((shares * estimates).sum()), (shares**2 * variances).sum()
+        error = math.sqrt(variance)
+        if not settled:
             return Estimate(estimate, error)
         alpha = self._alpha / (len(self.scores) - 1)
-        margin = error * confidence_sequence(float(sizes.sum()), alpha, self._planned_rows)
+        z = confidence_sequence(float(sizes.sum()), alpha, self._planned_rows)
+        # The first Cornish-Fisher term for a studentized mean, allowed for on both sides.
+        margin = error * (z + float((shares * skews).sum()) * (2 * z * z + 1) / 6)
         return Estimate(estimate, error, estimate - margin, estimate + margin)
+
+    def _strata(self, arm: int) -> list[Stratum]:
+        strata = []
+        if (sides := self.concurrent[arm])[:, 0].min() >= MIN_ROWS:
+            rows, mean, squares, _ = _central(self.scores[arm])
+            variance = squares / (rows * (rows - 1))
+            strata.append(Stratum(rows, mean, variance, _skew(*sides), self.settled[arm, 0]))
+        sides, weights = self.apart[[0, arm], 0], self.apart[[0, arm], 1, 0]
+        # Around a larger mixed run, one-arm rows are more likely a launch and a rollout than a job.
+        if sides[:, 0].min() >= MIN_ROWS and weights.min() > self.scores[arm, 0]:
+            sizes, means, variances = zip(*map(_weighted_mean, self.apart[[0, arm]]), strict=True)
+            numbers = min(sizes), means[1] - means[0], sum(variances), _skew(*sides)
+            strata.append(Stratum(*numbers, self.settled[arm, 1]))
+        return strata
 
 
 def _powers(values: Floats, weight: Floats | None = None) -> list[float]:
@@ -108,6 +124,17 @@ def _events(sums: Floats) -> float:
     if squares == 0:
         return 0.0
     return 1 / max((cubes / squares**1.5) ** 2, 1 / rows)
+
+
+def _skew(control: Floats, treated: Floats) -> float:
+    """The skewness of a difference of means, were both arms as skewed as the more skewed one.
+
+    A small arm that has yet to meet its large outcomes cannot show its own skewness.
+    """
+    sides = [_central(sums) for sums in (control, treated)]
+    of_a_row = max(abs(c) / s**1.5 * math.sqrt(rows) if s else 0.0 for rows, _, s, c in sides)
+    a, b = 1 / control[0], 1 / treated[0]
+    return float(of_a_row * abs(a * a - b * b) / (a + b) ** 1.5)
 
 
 def _settled(control: Floats, treated: Floats) -> bool:

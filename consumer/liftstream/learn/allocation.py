@@ -7,8 +7,8 @@ import numpy as np
 
 from liftstream.columns import Bools, Floats, Table
 from liftstream.learn.rows import Rows, stacked
-from liftstream.learn.stretches import ALONE, APART, CONTRADICTS, TICK, UNLISTED, WINDOW, survey
-from liftstream.plugin.roles import Plugin
+from liftstream.learn.stretches import ALONE, APART, CONTRADICTS, TICK, UNSURE, WINDOW, survey
+from liftstream.plugin.roles import Stateful
 
 DOUBT_ROWS = 5 * WINDOW
 """Given propensities are set aside for this many rows after their last contradiction."""
@@ -31,7 +31,7 @@ class Allotted(Table):
         )
 
 
-class Allocation(Plugin):
+class Allocation(Stateful):
     def __init__(self) -> None:
         self.n = 0
         self.w = np.empty(0, np.int64)
@@ -47,7 +47,7 @@ class Allocation(Plugin):
         w, given = np.append(self.w, rows.w), np.append(self.given, rows.given)
         shares, verdicts, begin = survey(w, given, len(self.w), arms)
         self.w, self.given = w[begin:], given[begin:]
-        believed = ~np.isnan(rows.given) & (verdicts != UNLISTED)
+        believed = ~np.isnan(rows.given) & (verdicts != UNSURE)
         episodes = []
         if verdicts.any() or self.alone or self.in_doubt():
             for start in range(0, len(rows), TICK):

@@ -4,13 +4,13 @@ import numpy as np
 
 from liftstream.columns import Floats
 from liftstream.plugin import Contrast
-from liftstream.plugin.roles import Plugin
+from liftstream.plugin.roles import Stateful
 
 MAX_MEMORY = 500_000
 SWEEPS = 20
 
 
-class Blend(Plugin):
+class Blend(Stateful):
     """For one treatment, the convex weights of least weighted squared error against the score."""
 
     def __init__(self, members: int) -> None:
@@ -30,7 +30,7 @@ class Blend(Plugin):
         products = [[(contrast.weight * a * b).sum() for a in errors] for b in errors]
         self.products = kept * self.products + np.array(products)
         self.rows = float(kept * self.rows + count)
-        # A prior worth a few rows' noise keeps the weights even until the members can be told apart.
+        # A prior worth a few rows' noise keeps the weights even until members differ clearly.
         prior = 2 * self.products.diagonal().min() / self.rows
         self.weights = _on_simplex(self.products + prior * np.eye(len(errors)))
 

@@ -34,6 +34,20 @@ class Detector(NamedTuple):
     rows: Floats
 
 
+class Surprises(NamedTuple):
+    ticks: Ints
+    surprise: Floats
+    """The score less what its past led one to expect."""
+    weight: Floats
+    lever: Floats
+    """What one unit of outcome adds to the score."""
+    reach: Floats
+    """The mean of ``(weight * lever)^4`` over the arms that the row might have had."""
+    residual: Floats
+    standing: Floats
+    """The expected score less the average."""
+
+
 class Watch:
     def __init__(self, arm: int, seed: int, learner: str) -> None:
         self._arm, self._seed, self._learner = arm, seed, learner
@@ -70,7 +84,10 @@ class Watch:
         residual = batch.y - batch.outcome[np.arange(len(batch)), batch.w]
         standing = expected - self._total / self._weight
         ticks = positions // TICK
-        at = _bet(self._detector, ticks, score - expected, weight, lever, residual, standing)
+        share = treated / (control + treated)
+        reach = weight * (1 - 3 * share * (1 - share))
+        seen = Surprises(ticks, score - expected, weight, lever, reach, residual, standing)
+        at = _bet(self._detector, seen)
         if at < 0:
             return None
         wealth = self._detector.wealth * _PRIOR[:, None]
@@ -89,20 +106,14 @@ class Watch:
 
 
 @njit(cache=True)
-def _bet(
-    detector: Detector,
-    ticks: Ints,
-    surprise: Floats,
-    weight: Floats,
-    lever: Floats,
-    residual: Floats,
-    standing: Floats,
-) -> int:
+def _bet(detector: Detector, seen: Surprises) -> int:
     """A row of the first tick that ends in alarm, or -1.
 
     Each row turns wealth ``R`` into ``(R + 1) (1 + stake * u / size)``, where ``u`` is its weighted
     surprise, or that times its standing, and ``size`` is ``sqrt(sum(u^4) / sum(u^2))`` so far.
+    Those sums are averaged over the arms, since a small arm's rare events may be yet to come.
     """
+    ticks, surprise, weight, lever, reach, residual, standing = seen
     wealth, squares, fourths, rows = detector
     start = 0
     while start < len(ticks):
@@ -118,9 +129,11 @@ def _bet(
             for i in range(start, stop):
                 if weight[i] == 0:
                     continue
-                u = weight[i] * (surprise[i] - level * lever[i]) * (standing[i] if kind else 1.0)
-                squares[kind] += u * u - squares[kind] / MOMENT_MEMORY
-                fourths[kind] += u * u * u * u - fourths[kind] / MOMENT_MEMORY
+                along = standing[i] if kind else 1.0
+                u = weight[i] * (surprise[i] - level * lever[i]) * along
+                square = ((residual[i] - level) * along) ** 2
+                squares[kind] += weight[i] * square - squares[kind] / MOMENT_MEMORY
+                fourths[kind] += reach[i] * square * square - fourths[kind] / MOMENT_MEMORY
                 rows[kind] += 1
                 for bet in range(len(STAKES)):
                     gain = min(max(STAKES[bet] * scale * u, -0.9), 0.9)

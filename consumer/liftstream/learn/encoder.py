@@ -6,7 +6,7 @@ from numba import njit
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.learn.catalog import Key
 from liftstream.plugin import Inputs
-from liftstream.plugin.roles import Plugin
+from liftstream.plugin.roles import Stateful
 
 BINS = 256
 MAX_LEVELS = 63
@@ -15,7 +15,7 @@ LEVEL_ROWS = 8
 COLUMN_ROWS = 16
 
 
-class Encoder(Plugin):
+class Encoder(Stateful):
     """Only ever appends columns and levels, so what was learned from its bins stays true."""
 
     def __init__(self) -> None:
@@ -27,16 +27,18 @@ class Encoder(Plugin):
         self.edges = np.empty((0, BINS))
         self.codes = np.empty((0, BINS), np.uint8)
 
-    def extend(self, raw: Floats, keys: list[Key]) -> bool:
-        """Takes in the columns and levels that these rows show to be of use. Says if any were."""
-        before = int(self.sizes.sum())
+    def extend(self, raw: Floats, keys: list[Key]) -> None:
+        """Takes in the columns and levels that these rows show to be of use."""
         for source in sorted(set(range(raw.shape[1])) - set(self.sources.tolist())):
-            present = np.sort(raw[~np.isnan(raw[:, source]), source])
-            if len(present) >= COLUMN_ROWS and (len(present) < len(raw) or np.ptp(present) > 0):
+            rows = np.flatnonzero(~np.isnan(raw[:, source]))
+            # A feature that has only just begun will have more values to take its bins from.
+            if len(rows) < COLUMN_ROWS or (len(rows) < BINS and rows[0] > len(raw) / 2):
+                continue
+            present = np.sort(raw[rows, source])
+            if len(rows) < len(raw) or present[0] < present[-1]:
                 self._add_column(source, keys[source], present)
         for column in np.flatnonzero(self.is_text & (self.sizes < MAX_LEVELS)):
             self._add_levels(int(column), raw[:, self.sources[column]])
-        return int(self.sizes.sum()) > before
 
     def encode(self, raw: Floats) -> Inputs:
         bins = np.empty((len(raw), len(self.names)), np.uint8)

@@ -55,9 +55,11 @@ class Model:
         """``aipw`` runs beside an estimator that reports no effect of its own."""
         shared = {key: parameters.pop(key) for key in _SHARED if key in parameters}
         choices = {estimator: parameters}
-        if estimator != "auto":
-            if not registry.estimator(estimator, 0, parameters).reports_effects():
-                choices["aipw"] = {}
+        if (
+            estimator != "auto"
+            and not registry.estimator(estimator, 0, parameters).reports_effects()
+        ):
+            choices["aipw"] = {}
         self._start(choices, Settings(seed, True, **shared))
 
     @classmethod

@@ -4,22 +4,24 @@ import numpy as np
 from numba import njit
 
 from liftstream.columns import Bools, Floats, Ints
-from liftstream.learn.allocation import Allotted
-from liftstream.learn.nuisance import Predicted
-from liftstream.learn.rows import Rows, widened
-from liftstream.plugin import Batch, Inputs
+from liftstream.learn.pieces import Held
+from liftstream.learn.rows import widened
+from liftstream.plugin import Batch
 
 
-def scored(
-    x: Inputs, rows: Rows, allotted: Allotted, predicted: Predicted, modelled: Bools, clip: float
-) -> Batch:
+def scored(held: Held, modelled: Bools, clip: float, cross_fitted: bool = False) -> Batch:
     """The rows as estimators see them. Each row's numbers depend on that row alone."""
+    piece, x, predicted = held
+    rows, allotted = piece.rows, piece.allotted
     propensity = np.empty(allotted.shares.shape)
     _learned(allotted.shares, predicted.tilt, clip, propensity)
     given = np.where(allotted.trusted, rows.given, np.nan)
     planned = widened(rows.planned, len(modelled), np.nan)
     scores = predicted.outcome.copy()
     _correct(rows.w, rows.y, given, planned, propensity, scores)
+    if not cross_fitted and not modelled.all():
+        # Nothing adjusts for confounding yet in an arm that has only just appeared.
+        propensity[np.ix_(~allotted.trusted & ~allotted.apart, ~modelled)] = 0
     apart = np.where(allotted.apart, 1 / rows.given, 0.0)
     outcome = predicted.outcome.view()
     return Batch(x, rows.w.view(), rows.y.view(), propensity, outcome, scores, apart, modelled)

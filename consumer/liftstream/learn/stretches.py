@@ -12,12 +12,14 @@ TICK = 100
 WINDOW = 4_000
 """The most rows that a share is taken from."""
 LIVE_ROWS = 5
+AWAY_ROWS = 14
+"""An arm that has missed this many of its rows is not absent by chance."""
 
-FITS, APART, ALONE, UNLISTED, CONTRADICTS = range(5)
-"""Given propensities fit the shares; or some arms are away; or all but one are; or an arm that
-has none upsets the others'; or the arms that are present stand in the wrong ratio."""
+FITS, APART, ALONE, UNSURE, CONTRADICTS = range(5)
+"""Given propensities fit the shares; or some arms are away; or all but one are; or they fit
+badly, for no clear reason; or the arms that are present stand in the wrong ratio."""
 
-_X_LOG_X = np.arange(WINDOW + 1) * np.log(np.maximum(np.arange(WINDOW + 1), 1))
+_X_LOG_X = np.arange(WINDOW + 1, dtype=np.float64) * np.log(np.maximum(np.arange(WINDOW + 1), 1))
 
 
 class Totals(NamedTuple):
@@ -53,14 +55,14 @@ def _accumulate(w: Ints, given: Floats, totals: Totals) -> None:
             rows[i + 1, arm] = rows[i, arm] + hit
             counted[i + 1, arm] = counted[i, arm] + (hit and has)
             inverse[i + 1, arm] = inverse[i, arm] + hit * own
-            squared[i + 1, arm] = squared[i, arm] + hit * np.floor(own * own)
+            squared[i + 1, arm] = squared[i, arm] + hit * np.floor(1024 * own * own) / 1024
             variance[i + 1, arm] = variance[i, arm] + (own - has if hit else odds)
 
 
 @njit(cache=True)
 def _survey(totals: Totals, known: int, x_log_x: Floats, shares: Floats, verdicts: Bytes) -> int:
     rows, last = totals.rows, known + len(shares)
-    begin = known * 0
+    begin = int(np.int64(0))  # not a literal, for which every callee would be compiled twice
     for tick in range(known, last, TICK):
         stop = min(tick + TICK, last)
         begin = max(begin, stop - WINDOW)
@@ -116,7 +118,7 @@ def _verdict(totals: Totals, begin: int, end: int) -> int:
     if _none_given(totals, begin, end):
         return FITS
     size = end - begin
-    present, misfit, unlisted = 0, False, False
+    present, misfit, unlisted, all_total, all_squares = 0, False, False, 0.0, 0.0
     floor, ceiling = 0.0, np.inf  # what the arms' sums allow for the mean that they share
     for arm in range(totals.rows.shape[1]):
         count = totals.rows[end, arm] - totals.rows[begin, arm]
@@ -125,18 +127,25 @@ def _verdict(totals: Totals, begin: int, end: int) -> int:
         bare = count - totals.given[end, arm] + totals.given[begin, arm]
         total = totals.inverse[end, arm] - totals.inverse[begin, arm] + bare * size / count
         squares = totals.inverse_squared[end, arm] - totals.inverse_squared[begin, arm]
+        squares += bare * (size / count) ** 2
         variance = max(
             totals.variance[end, arm] - totals.variance[begin, arm],
             max(size, total) * (squares / total - 1),
         )
         # Propensities are logged rounded, and the sum over a rare arm is skewed.
         margin = 5.5 * np.sqrt(variance) + 0.02 * size + 2 * squares / total
-        present += 1
+        present, all_total, all_squares = present + 1, all_total + total, all_squares + squares
         misfit |= abs(total - size) > margin
         unlisted |= bare == count
         floor, ceiling = max(floor, total - margin), min(ceiling, total + margin)
-    if not misfit:
-        return FITS
-    if present == 1:
-        return ALONE
-    return UNLISTED if unlisted else CONTRADICTS if floor > ceiling else APART
+    if unlisted:
+        return UNSURE if misfit else FITS
+    if floor > ceiling:
+        return CONTRADICTS
+    # The mean of 1 / e counts the arms. What exceeds those present belongs to arms that are away.
+    away = all_total / present - size
+    noise = np.sqrt(max(all_squares - all_total**2 / size, 0.0)) / present
+    rounding = 0.02 if present == totals.rows.shape[1] else 0.002
+    if away > 5.5 * noise + rounding * size + AWAY_ROWS:
+        return ALONE if present == 1 else APART
+    return UNSURE if misfit else FITS

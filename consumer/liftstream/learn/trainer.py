@@ -6,12 +6,10 @@ by half, everything is fitted again to all of them, so that its first rows are n
 scores of untrained models.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 from msgspec import Struct, structs
 
-from liftstream.columns import Floats, Ints, Table
+from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn import alerts
 from liftstream.learn.allocation import Allocation, Allotted
@@ -19,12 +17,13 @@ from liftstream.learn.catalog import Catalog
 from liftstream.learn.drift import Watch
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import copied
-from liftstream.learn.nuisance import Nuisance, Observed, Predicted
+from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
-from liftstream.learn.rows import LEARNED, SOURCES, Rows, widened
+from liftstream.learn.pieces import Held, Piece, allot, joined, loaded, observed, stored, taken
+from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.stretches import TICK
-from liftstream.plugin import Batch, Estimator, Inputs, State
+from liftstream.plugin import Batch, Estimator, State
 
 FIRST_FIT = 3 * TICK
 YOUTH = 10_000
@@ -40,20 +39,6 @@ class Settings(Struct, frozen=True):
     propensity_learner: str = "spline"
 
 
-class Piece(Table):
-    """Rows with an outcome, each with its place in the stream and its arms' shares."""
-
-    positions: Ints
-    rows: Rows
-    allotted: Allotted
-
-
-class Held(NamedTuple):
-    piece: Piece
-    x: Inputs
-    predicted: Predicted
-
-
 class Trainer:
     def __init__(self, settings: Settings, panel: Panel) -> None:
         self.settings, self.panel = settings, panel
@@ -64,6 +49,7 @@ class Trainer:
         self.watches: list[Watch] = []
         self.alerts: list[alerts.Alert] = []
         self.sources = np.zeros(len(SOURCES), np.int64)
+        self.seen = np.zeros(MAX_ARMS, np.bool_)
         self.arms, self.trained_arms, self.version = 2, 2, 0
         self.newest_arm_at, self.next_step, self.next_refit = 0, FIRST_FIT, FIRST_FIT
         self.waiting: list[Rows] = []  # at most one
@@ -84,14 +70,14 @@ class Trainer:
         while start < whole:
             self._admit_arms(rows.w[start : start + TICK])
             stop = min(whole, start + self.next_step - self.allocation.n)
-            if (newer := np.flatnonzero(rows.w[start:stop] >= self.arms)).size:
+            if (newer := np.flatnonzero(~self.seen[rows.w[start:stop]])).size:
                 stop = start + int(newer[0]) // TICK * TICK
             self._score(rows.cut(start, stop))
             if self.allocation.n == self.next_step:
                 self._train()
             start = stop
         if whole < len(rows):
-            self.waiting = [_taken(rows, np.arange(whole, len(rows)))]
+            self.waiting = [taken(rows, np.arange(whole, len(rows)))]
 
     def provisional(self) -> tuple[dict[str, Estimator], int, str]:
         """Copies of the reporting estimators that have learned every row; the number of arms; and
@@ -101,7 +87,7 @@ class Trainer:
         if self.waiting:
             rows, allocation = Rows.concat(self.waiting), Allocation()
             allocation.restore(copied(self.allocation.state()))
-            piece, counts, _ = _allot(allocation, rows, arms)
+            piece, counts, _ = allot(allocation, rows, arms)
             pieces, sources = [piece], sources + counts
         reporters = self.panel.reporters()
         if self.next_refit == FIRST_FIT:
@@ -109,9 +95,9 @@ class Trainer:
             fitted = self._fit(pieces, Encoder(), self.nuisance.fresh(), allocation, arms)
             batches = [fitted[1]] if fitted else []
         else:
-            parts = [_joined(self.held)] if self.held else []
+            parts = [joined(self.held)] if self.held else []
             parts += [self._predict(piece, arms) for piece in pieces]
-            batches = [self._batch(part, self.nuisance) for part in parts if len(part.piece)]
+            batches = [self._batch(part) for part in parts if len(part.piece)]
         for batch in batches:
             for reporter in reporters.values():
                 reporter.learn(batch)
@@ -120,14 +106,14 @@ class Trainer:
 
     def _admit_arms(self, w: Ints) -> None:
         """A new arm starts a new step, so that all rows of a step have the same arms."""
-        if (arms := int(w.max()) + 1) > self.arms:
+        if not self.seen[w].all():
             self.newest_arm_at = self.allocation.n
             self._train()
-            self.arms = arms
+            self.seen[w], self.arms = True, max(self.arms, int(w.max()) + 1)
 
     def _score(self, rows: Rows) -> None:
         before = dict(self.allocation.state())
-        piece, counts, episodes = _allot(self.allocation, rows, self.arms)
+        piece, counts, episodes = allot(self.allocation, rows, self.arms)
         if episodes and self.settings.strict:
             self.allocation.restore(before)
             raise InputError(
@@ -137,7 +123,7 @@ class Trainer:
         raised = [alerts.sample_ratio(n) for n in episodes]
         if len(piece):
             self.held.append(held := self._predict(piece, self.arms))
-            batch = self._batch(held, self.nuisance)
+            batch = self._batch(held)
             raised += filter(None, (watch.watch(batch, piece.positions) for watch in self.watches))
         self.alerts += sorted(raised, key=lambda alert: alert.n)[: MAX_ALERTS - len(self.alerts)]
 
@@ -145,24 +131,22 @@ class Trainer:
         n, held, self.held = self.allocation.n, self.held, []
         young = self.next_refit <= YOUTH
         if held:
-            step = _joined(held)
-            batch = self._batch(step, self.nuisance)
+            step = joined(held)
+            batch = self._batch(step)
             self.panel.judge(batch)
             if young:
                 self.kept.append(step.piece)
             if n < self.next_refit or not young:
-                self.nuisance.learn(_observed(step.piece, step.x), step.predicted.tilt)
+                self.nuisance.learn(observed(step.piece, step.x), step.predicted.tilt)
                 self._teach(batch, step.piece.positions)
                 self.encoder.extend(self._raw(step.piece), self.catalog.keys())
         if young and n == self.next_refit:
             self._refit()
         # Steps are short while any arm is young.
         length = min(max((n - self.newest_arm_at) // 4 // TICK * TICK, TICK), MAX_STEP)
-        self.next_step = (
-            min(n + length, self.next_refit) if self.next_refit <= YOUTH else n + length
-        )
-        if self.next_refit == FIRST_FIT:
-            self.next_step = FIRST_FIT
+        self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
+        if self.next_refit <= YOUTH:
+            self.next_step = min(self.next_step, self.next_refit)
 
     def _refit(self) -> None:
         encoder, nuisance = Encoder(), self.nuisance.fresh()
@@ -195,7 +179,8 @@ class Trainer:
         piece = Piece(piece.positions, piece.rows, allotted)
         encoder.extend(raw := self._raw(piece), self.catalog.keys())
         x = encoder.encode(raw)
-        return piece, self._batch(Held(piece, x, nuisance.cross_fit(_observed(piece, x))), nuisance)
+        held = Held(piece, x, nuisance.cross_fit(observed(piece, x)))
+        return piece, scored(held, nuisance.modelled(arms), self.settings.clip, cross_fitted=True)
 
     def _teach(self, batch: Batch, positions: Ints) -> None:
         self._widen_watches(batch.arms - 1)
@@ -215,10 +200,9 @@ class Trainer:
         x = self.encoder.encode(self._raw(piece))
         return Held(piece, x, self.nuisance.predict(x, arms))
 
-    def _batch(self, held: Held, nuisance: Nuisance) -> Batch:
-        piece, x, predicted = held
-        modelled = nuisance.modelled(predicted.outcome.shape[1])
-        return scored(x, piece.rows, piece.allotted, predicted, modelled, self.settings.clip)
+    def _batch(self, held: Held) -> Batch:
+        modelled = self.nuisance.modelled(held.predicted.outcome.shape[1])
+        return scored(held, modelled, self.settings.clip)
 
     def state(self) -> State:
         return {
@@ -228,8 +212,8 @@ class Trainer:
             "watches": [watch.state() for watch in self.watches],
             "alerts": self.alerts,
             "waiting": [structs.astuple(Rows.concat(self.waiting))] if self.waiting else [],
-            "held": _stored([held.piece for held in self.held]),
-            "kept": _stored(self.kept),
+            "held": stored([held.piece for held in self.held]),
+            "kept": stored(self.kept),
         }
 
     def restore(self, state: State) -> None:
@@ -243,13 +227,14 @@ class Trainer:
             watch.restore(learned)
         self.alerts = [alerts.Alert(**alert) for alert in state["alerts"]]
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
-        self.held = [self._predict(piece, self.arms) for piece in _loaded(state["held"])]
-        self.kept = _loaded(state["kept"])
+        self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
+        self.kept = loaded(state["kept"])
 
 
 _PARTS = ("encoder", "allocation", "nuisance", "panel")
 _COUNTERS = (
     "sources",
+    "seen",
     "arms",
     "trained_arms",
     "version",
@@ -257,43 +242,3 @@ _COUNTERS = (
     "next_step",
     "next_refit",
 )
-
-
-def _allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, list[int]]:
-    """The rows that have an outcome, all rows' count by source of propensity, and any episodes."""
-    positions = allocation.n + np.arange(len(rows))
-    allotted, episodes = allocation.follow(rows, arms)
-    sources = np.where(allotted.trusted | allotted.apart, rows.source, LEARNED)
-    piece, measured = Piece(positions, rows, allotted), np.flatnonzero(~np.isnan(rows.y))
-    return _taken(piece, measured), np.bincount(sources, minlength=len(SOURCES)), episodes
-
-
-def _taken(table: Any, rows: Ints) -> Any:
-    """A copy of some rows, which does not keep the caller's whole batch alive."""
-    if isinstance(table, np.ndarray):
-        return table.take(rows, axis=0)
-    return type(table)(*(_taken(column, rows) for column in structs.astuple(table)))
-
-
-def _observed(piece: Piece, x: Inputs) -> Observed:
-    return Observed(x, piece.rows.w, piece.rows.y, piece.allotted.shares)
-
-
-def _joined(parts: list[Held]) -> Held:
-    if len(parts) == 1:
-        return parts[0]
-    pieces, xs, predictions = zip(*parts, strict=True)
-    bins, values = np.concatenate([x.bins for x in xs]), np.concatenate([x.values for x in xs])
-    x = Inputs(bins, values, xs[0].names, xs[0].is_text, xs[0].sizes, xs[0].edges)
-    return Held(Piece.concat(pieces), x, Predicted(*map(np.concatenate, zip(*predictions))))
-
-
-def _stored(pieces: list[Piece]) -> list[Any]:
-    if not pieces:
-        return []
-    piece = Piece.concat(pieces)
-    return [(piece.positions, structs.astuple(piece.rows), structs.astuple(piece.allotted))]
-
-
-def _loaded(stored: list[Any]) -> list[Piece]:
-    return [Piece(positions, Rows(*rows), Allotted(*rest)) for positions, rows, rest in stored]

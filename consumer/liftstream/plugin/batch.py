@@ -81,7 +81,8 @@ class Batch:
 
     def concurrent(self, arm: int) -> Bools:
         """The rows assigned while both this arm and the control were."""
-        return (self.propensity[:, 0] > 0) & (self.propensity[:, arm] > 0) & (self.apart == 0)
+        live: Bools = (self.propensity[:, 0] > 0) & (self.propensity[:, arm] > 0)
+        return live & ~(self.apart > 0)
 
     def contrast(self, arm: int) -> Contrast:
         if arm not in self._contrasts:

@@ -18,23 +18,25 @@ def require(holds: bool, parameter: str, expected: str) -> None:
         raise InputError(f"The parameter {parameter!r} must be {expected}.")
 
 
-class Plugin:
+class Stateful:
+    def state(self) -> State:
+        """All that was learned: by default, the attributes without a leading underscore."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def restore(self, state: State) -> None:
+        """Called on a new object with the same parameters."""
+        vars(self).update(state)
+
+
+class Plugin(Stateful):
     """Built as ``Plugin(seed, **parameters)``. Only ``learn`` and ``restore`` may change it."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
 
-    def state(self) -> State:
-        """All that was learned: by default, the attributes without a leading underscore."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
-
     def scoring_state(self) -> State:
-        """The part of the state that ``predict`` needs, which is published to every scorer."""
+        """The part of the state that ``predict`` needs. ``restore`` must take this too."""
         return self.state()
-
-    def restore(self, state: State) -> None:
-        """Takes either kind of state, on a new object with the same parameters."""
-        vars(self).update(state)
 
 
 class Learner(Plugin, ABC):

@@ -75,7 +75,7 @@ class HonestTrees(Learner):
         settle(self.trees, self.sums)
 
     def _counts(self, rows: int, rng: np.random.Generator) -> Floats:
-        return self._poisson.take(np.frombuffer(rng.bytes(rows), np.uint8))
+        return self._poisson.take(rng.bit_generator.random_raw(rows // 8 + 1).view(np.uint8)[:rows])
 
     def _regrow(self, tree: int, x: Inputs, rng: np.random.Generator) -> None:
         bins, y, weight = self._buffer.rows()

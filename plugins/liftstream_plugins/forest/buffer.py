@@ -28,10 +28,8 @@ class Buffer:
         # A column that is new was missing from the earlier rows.
         earlier = np.zeros((len(self.bins), width), np.uint8)
         earlier[:, : self.bins.shape[1]] = self.bins
-        self.bins, self.numbers = (
-            np.concatenate([old[self.oldest :], old[: self.oldest], new])[-capacity:]
-            for old, new in ((earlier, bins), (self.numbers, numbers))
-        )
+        self.bins = np.concatenate([np.roll(earlier, -self.oldest, 0), bins])[-capacity:]
+        self.numbers = np.concatenate([np.roll(self.numbers, -self.oldest, 0), numbers])[-capacity:]
         self.oldest = 0
 
     def rows(self) -> tuple[Bytes, Floats, Floats]:

@@ -85,7 +85,7 @@ def _grow(
         for i in range(len(rows)):
             row = rows[i]
             rows[i], rows[outside] = rows[outside], row
-            outside += np.uint8(sample.bins[row, feature] - low) >= span
+            outside += int(np.uint8(sample.bins[row, feature] - low) >= span)
         starts[count], stops[count + 1] = starts[node], stops[node]
         stops[count] = starts[count + 1] = starts[node] + outside
         trees.depths[tree] = depths[count] = depths[count + 1] = depths[node] + 1
@@ -140,12 +140,12 @@ def _tally(
         weight, total = weight + w, total + weighted
         for at in range(len(features)):
             feature = np.uint64(features[at])
-            bin_ = bins[feature]
+            place = bins[feature]
             if shift and not is_text[feature]:
-                bin_ = np.uint8(bin_ + 7 >> 3)  # missing values keep their own bin
-            histograms[at, bin_, 0] += w
-            histograms[at, bin_, 1] += weighted
-            histograms[at, bin_, 2] += 1.0
+                place = np.uint8(place + 7 >> 3)  # missing values keep their own bin
+            histograms[at, place, 0] += w
+            histograms[at, place, 1] += weighted
+            histograms[at, place, 2] += 1.0
     for row in rows:
         squares += (sample.weight[row] * (sample.y[row] - total / weight)) ** 2
     return weight, total / weight, max(squares / weight, 1e-20 * weight)

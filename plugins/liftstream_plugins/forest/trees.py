@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from liftstream.plugin import Bytes, Floats, Ints
 
 MAX_NODES = 255
-BLOCK = 256
+BLOCK = 1024
 DOUBT = 3.0
 WEIGHT, TOTAL, SQUARES, ROWS, REPEATS = range(5)
 
@@ -37,23 +37,26 @@ class Sums(NamedTuple):
 
 def bare_trees(count: int) -> tuple[Trees, Sums]:
     shape = (count, MAX_NODES)
-    rules = np.zeros(shape, np.uint16), *(np.zeros(shape, np.uint8) for _ in range(3))
-    trees = Trees(*rules, np.zeros(shape), np.zeros(count, np.int64))
+    features, values = np.zeros(shape, np.uint16), np.zeros(shape)
+    lows, spans, children = (np.zeros(shape, np.uint8) for _ in range(3))
+    trees = Trees(features, lows, spans, children, values, np.zeros(count, np.int64))
     return trees, Sums(np.zeros((*shape, 5)), np.zeros(shape), np.zeros(shape))
 
 
 @njit(cache=True)
 def _leaves(trees: Trees, tree: int, bins: Bytes, nodes: Bytes) -> None:
     """Takes all rows down a level at a time, which needs no branch."""
-    features, lows = trees.features[tree], trees.lows[tree]
-    spans, children = trees.spans[tree], trees.children[tree]
+    rules = np.empty(MAX_NODES, np.uint64)  # packed, so that a step costs two loads and not five
+    for node in range(MAX_NODES):
+        rule = trees.features[tree, node] << 8 | trees.lows[tree, node]
+        rules[node] = (rule << 8 | trees.spans[tree, node]) << 8 | trees.children[tree, node]
     for i in range(len(bins)):
         nodes[i] = 0
     for _ in range(trees.depths[tree]):
         for i in range(len(bins)):
-            node = nodes[i]
-            inside = np.uint8(bins[i, features[node]] - lows[node]) < spans[node]
-            nodes[i] = children[node] + inside
+            rule = rules[nodes[i]]
+            offset = np.uint8(bins[i, np.uint16(rule >> 24)] - np.uint8(rule >> 16))
+            nodes[i] = np.uint8(rule) + (offset < np.uint8(rule >> 8))
 
 
 @njit(cache=True)

@@ -49,10 +49,9 @@ def extended(basis: Basis, x: Inputs) -> Basis:
     levels = np.minimum(x.sizes, most)
     if known == width and not (x.is_text & (levels > basis.sizes)).any():
         return basis
-    sizes, members, slots = (
-        np.concatenate([old, np.zeros((width - known, *old.shape[1:]), old.dtype)])
-        for old in (basis.sizes, basis.members, basis.slots)
-    )
+    new = (0, width - known)
+    sizes = np.pad(basis.sizes, new)
+    members, slots = np.pad(basis.members, (new, (0, 0))), np.pad(basis.slots, (new, (0, 0)))
     knots, slopes = np.zeros((2, len(basis.knots) + MAX_SLOTS * width))
     used = len(basis.knots)
     knots[:used], slopes[:used] = basis.knots, basis.slopes
@@ -137,5 +136,5 @@ def accumulate(
             moments[0, slot] += scaled
             moments[1, slot] += scaled * y[i]
             gram[slot, slot] += 0.5 * scaled * heights[a]
-            for b in range(a):
+            for b in range(np.uint64(a)):
                 gram[slot, slots[b]] += scaled * heights[b]

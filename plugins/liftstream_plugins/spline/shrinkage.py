@@ -37,7 +37,7 @@ def backfit(
     weight: float,
     coefficients: Floats,
 ) -> None:
-    """Improves ``coefficients`` in place, given the centred sums of ``b b'``, ``b y`` and ``y^2``."""
+    """Improves ``coefficients`` in place, from centred sums of ``b b'``, ``b y`` and ``y^2``."""
     shape = (len(basis.sizes), *[int(basis.sizes.max(initial=0))] * 2)
     directions = Directions(np.zeros(shape), np.zeros(shape), np.zeros(shape[:2]))
     _sketch(basis, directions.shapes)

@@ -1,0 +1,69 @@
+"""Rows that have been given their arms' shares, and then their predictions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from liftstream.columns import Ints, Table
+from liftstream.learn.allocation import Allocation, Allotted
+from liftstream.learn.nuisance import Observed, Predicted
+from liftstream.learn.rows import LEARNED, SOURCES, Rows
+from liftstream.plugin import Inputs
+
+
+class Piece(Table):
+    """Rows with an outcome, each with its place in the stream and its arms' shares."""
+
+    positions: Ints
+    rows: Rows
+    allotted: Allotted
+
+
+class Held(NamedTuple):
+    piece: Piece
+    x: Inputs
+    predicted: Predicted
+
+
+def allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, list[int]]:
+    """The rows that have an outcome, all rows' count by source of propensity, and any episodes."""
+    positions = allocation.n + np.arange(len(rows))
+    allotted, episodes = allocation.follow(rows, arms)
+    sources = np.where(allotted.trusted | allotted.apart, rows.source, LEARNED)
+    piece, measured = Piece(positions, rows, allotted), np.flatnonzero(~np.isnan(rows.y))
+    return taken(piece, measured), np.bincount(sources, minlength=len(SOURCES)), episodes
+
+
+def taken(table: Any, rows: Ints) -> Any:
+    """A copy of some rows, which does not keep the caller's whole batch alive."""
+    if isinstance(table, np.ndarray):
+        return table.take(rows, axis=0)
+    return type(table)(*(taken(column, rows) for column in structs.astuple(table)))
+
+
+def observed(piece: Piece, x: Inputs) -> Observed:
+    return Observed(x, piece.rows.w, piece.rows.y, piece.allotted.shares)
+
+
+def joined(parts: list[Held]) -> Held:
+    if len(parts) == 1:
+        return parts[0]
+    pieces, xs, predictions = zip(*parts, strict=True)
+    bins, values = np.concatenate([x.bins for x in xs]), np.concatenate([x.values for x in xs])
+    x = Inputs(bins, values, xs[0].names, xs[0].is_text, xs[0].sizes, xs[0].edges)
+    return Held(
+        Piece.concat(pieces), x, Predicted(*map(np.concatenate, zip(*predictions, strict=True)))
+    )
+
+
+def stored(pieces: list[Piece]) -> list[Any]:
+    """As plain data, which does not show how the rows were cut into pieces."""
+    if not pieces:
+        return []
+    piece = Piece.concat(pieces)
+    return [(piece.positions, structs.astuple(piece.rows), structs.astuple(piece.allotted))]
+
+
+def loaded(plain: list[Any]) -> list[Piece]:
+    return [Piece(positions, Rows(*rows), Allotted(*rest)) for positions, rows, rest in plain]

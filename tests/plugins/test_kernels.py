@@ -1,0 +1,139 @@
+"""Each kernel against a plain statement of its formula."""
+
+import numpy as np
+import pytest
+
+from liftstream.learn.encoder import Encoder
+from liftstream.learn.stretches import survey
+from liftstream_plugins.forest import Forest
+from liftstream_plugins.forest.buffer import Buffer
+from liftstream_plugins.forest.growth import Limits, grow
+from liftstream_plugins.forest.trees import TOTAL, bare_trees, fill
+from liftstream_plugins.spline import Spline
+
+ROWS = 2_000
+
+
+@pytest.fixture
+def x():
+    """Two numbers, the second often missing, and a text."""
+    rng = np.random.default_rng(0)
+    raw = np.column_stack([rng.normal(size=(ROWS, 2)), rng.integers(4, size=ROWS)])
+    raw[rng.random(ROWS) < 0.2, 1] = np.nan
+    encoder = Encoder()
+    encoder.extend(raw, [("a", False), ("b", False), ("c", True)])
+    return encoder.encode(raw)
+
+
+def noise(seed=1):
+    return np.random.default_rng(seed).normal(size=ROWS)
+
+
+def leaf(trees, tree, bins):
+    node = 0
+    while trees.children[tree, node] != node:
+        low, span = int(trees.lows[tree, node]), int(trees.spans[tree, node])
+        inside = low <= bins[trees.features[tree, node]] < low + span
+        node = int(trees.children[tree, node]) + int(inside)
+    return node
+
+
+def test_a_bin_counts_the_edges_at_or_below_a_value(x):
+    expected = np.searchsorted(x.edges[1, 1:], x.values[:, 1], side="right")
+    assert np.array_equal(x.bins[:, 1], np.where(np.isnan(x.values[:, 1]), 0, expected))
+
+
+def test_shares_are_those_of_each_side_of_a_change():
+    w = np.r_[np.zeros(230, int), np.tile([1, 2, 2, 2], 100)][:300]
+    shares, _, begin = survey(w, np.full(300, np.nan), 0, 3)
+    assert begin == 230
+    assert (shares[:230] == [1, 0, 0]).all()
+    assert (shares[230:] == np.bincount(w[230:]) / 70).all()
+
+
+def test_the_spline_sums_and_evaluates_its_hat_functions(x):
+    spline, y, weight = Spline(0), x.values[:, 0] ** 2 + noise(), np.abs(noise(2))
+    spline.learn(x, y, weight)
+    design = np.zeros((ROWS, len(spline.coefficients)))
+    for column, size in enumerate(spline.basis.sizes):
+        slots, values = spline.basis.members[column, :size], x.values[:, column]
+        for k, slot in enumerate(slots):
+            hat = np.nan_to_num(np.interp(values, spline.basis.knots[slots], np.eye(size)[k]))
+            design[:, slot] = values == k + 1 if x.is_text[column] else hat
+    assert spline.gram + spline.gram.T == pytest.approx(design.T @ (weight[:, None] * design))
+    assert spline.predict(x) == pytest.approx(spline.intercept + design @ spline.coefficients)
+
+
+def test_the_spline_keeps_a_signal_and_shrinks_noise_away(x):
+    truth = np.sin(2 * x.values[:, 0]) + np.isnan(x.values[:, 1]) + (x.bins[:, 2] == 2)
+    signal, nothing = Spline(0), Spline(0)
+    signal.learn(x, truth + noise(), np.ones(ROWS))
+    nothing.learn(x, noise(), np.ones(ROWS))
+    assert np.std(signal.predict(x) - truth) < 0.12
+    assert np.std(nothing.predict(x)) < 0.03  # least squares would leave 0.11
+
+
+@pytest.mark.parametrize("new", [lambda: Spline(0), lambda: Forest(0).new_learner(0)])
+def test_a_row_of_no_weight_leaves_no_trace(x, new):
+    y, kept, masked, cut = x.values[:, 0] + noise(), noise(2) > 0, new(), new()
+    masked.learn(x, y, kept.astype(float))
+    cut.learn(x[kept], y[kept], np.ones(kept.sum()))
+    assert np.array_equal(masked.predict(x), cut.predict(x))
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_a_split_is_the_best_of_all_ranges(x, column):
+    signals = [x.values[:, 0] > 0.3, ~(x.values[:, 1] < 0.5), x.bins[:, 2] == 3]
+    y, weight, (trees, sums) = signals[column] + noise(), np.abs(noise(2)), bare_trees(1)
+    rng = np.random.default_rng(0)
+    grow(trees, sums, 0, x.bins.copy(), y, weight, x.is_text, Limits(1, 10, 3), rng)
+
+    def gain(inside):
+        mean = np.average(y, weights=weight)
+        sides = [side for side in (inside, ~inside) if side.any()]
+        return sum((weight[s] @ (y[s] - mean)) ** 2 / weight[s].sum() for s in sides)
+
+    ranges = [x.bins[:, 2] == level for level in range(5)] + [
+        (low <= bins) & (bins <= high)
+        for bins in x.bins.T[:2]
+        for low in (0, 1)
+        for high in range(256)
+    ]
+    chosen = np.array([leaf(trees, 0, bins) == 2 for bins in x.bins])
+    assert trees.features[0, 0] == column
+    assert gain(chosen) == pytest.approx(max(map(gain, ranges)))
+
+
+def test_rows_reach_the_leaves_that_the_rules_name(x):
+    forest, y = Forest(0, n_trees=3).new_learner(0), 3 * x.values[:, 0] + x.bins[:, 2] + noise()
+    forest.learn(x, y, np.ones(ROWS))
+    leaves = np.array([[leaf(forest.trees, tree, bins) for bins in x.bins] for tree in range(3)])
+    assert len(set(leaves[0])) > 10
+    values = np.take_along_axis(forest.trees.values, leaves, axis=1).mean(axis=0)
+    assert forest.predict(x) == pytest.approx(forest.origin + forest.unit * values)
+    _, sums = bare_trees(3)
+    counts, weight = np.arange(ROWS) % 3.0, np.abs(noise(2))
+    fill(forest.trees, sums, 0, x.bins, y, counts, weight)
+    assert sums.leaves[0, :, TOTAL] == pytest.approx(
+        np.bincount(leaves[0], counts * weight * y, 255)
+    )
+
+
+def test_leaves_are_honest(x):
+    """Filled by the rows that chose them, leaves on pure noise would follow that noise."""
+    forest, y = Forest(0, n_trees=2, min_leaf=5).new_learner(0), noise()
+    forest.learn(x, y, np.ones(ROWS))
+    filled = forest.sums.leaves[:, :, 3].sum(axis=1)
+    assert filled == pytest.approx([ROWS, ROWS], rel=0.1)  # half the rows, twice each
+    assert np.corrcoef(forest.predict(x), y)[0, 1] < 0.25
+
+
+def test_the_buffer_holds_the_latest_rows_as_columns_are_added():
+    buffer, added = Buffer(), 0
+    for width in [200] * 5 + [201] * 3:
+        y = np.arange(added, added := added + 3_000, dtype=float)
+        buffer.add(np.repeat((y % 250).astype(np.uint8)[:, None], width, axis=1), y, y)
+    bins, y, _ = buffer.rows()
+    assert sorted(y) == list(range(14_000, 24_000))
+    assert np.array_equal(bins[:, 0], y % 250)
+    assert np.array_equal(bins[:, 200], np.where(y < 15_000, 0, y % 250))
