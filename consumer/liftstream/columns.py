@@ -1,6 +1,6 @@
 """Tables: many rows as named columns, which are cut, joined and packed as one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -26,14 +26,18 @@ def hashes(texts: Sequence[str]) -> Hashes:
 
 def mix(values: Hashes) -> Hashes:
     """The SplitMix64 finalizer: a one-to-one scramble, for combining hashes."""
-    values = (values ^ (values >> 30)) * 0xBF58476D1CE4E5B9
-    values = (values ^ (values >> 27)) * 0x94D049BB133111EB
-    return values ^ (values >> 31)
+    mixed: Hashes = values.copy()
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return mixed
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:
     """``start, start + 1, ...`` for ``count`` steps, for each pair in turn."""
-    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    positions = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    positions += np.arange(len(positions))
+    return positions
 
 
 def groups(keys: NDArray[np.integer]) -> Iterator[tuple[int, Ints]]:
@@ -80,6 +84,10 @@ class Table(Struct):
         )
 
 
+class Timed(Table):
+    time: Ints
+
+
 class _Numbering(dict[str, int]):
     def __missing__(self, word: str) -> int:
         self[word] = code = len(self)
@@ -105,12 +113,19 @@ class Labels(Table):
         codes = numbering.codes(texts)
         return cls(codes, list(numbering))
 
+    @classmethod
+    def repeat(cls, word: str, count: int) -> Self:
+        return cls.used(np.zeros(count, np.int32), [word])
+
     def texts(self) -> list[str]:
         texts: list[str] = np.array(self.words, dtype=object).take(self.codes).tolist()
         return texts
 
     def hashes(self) -> Hashes:
         return hashes(self.words).take(self.codes)
+
+    def among(self, words: Container[str]) -> Bools:
+        return np.array([word in words for word in self.words], np.bool_).take(self.codes)
 
     def groups(self) -> Iterator[tuple[str, Ints]]:
         return ((self.words[code], rows) for code, rows in groups(self.codes))

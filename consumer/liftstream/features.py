@@ -73,7 +73,7 @@ class Features(Table):
         totals = np.zeros(len(content) + 1, np.uint64)
         np.cumsum(mix(self.names.hashes() + content + self.kinds), out=totals[1:])
         ends = np.cumsum(self.counts)
-        return totals[ends] - totals[ends - self.counts]
+        return totals.take(ends) - totals.take(ends - self.counts)
 
     def take(self, rows: NDArray[Any]) -> Self:
         counts = self.counts.take(rows)

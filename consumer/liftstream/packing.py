@@ -1,6 +1,6 @@
 """Plain data, structs and numpy arrays as MessagePack. Unpacking never runs code."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from msgspec import msgpack
@@ -33,7 +33,10 @@ def pack(value: object) -> bytes:
     return msgpack.encode(value, enc_hook=_extend)
 
 
-def unpack(data: bytes, kind: type[T] | Any = Any) -> T:
+@overload
+def unpack(data: bytes, kind: type[T]) -> T: ...
+@overload
+def unpack(data: bytes, kind: Any = Any) -> Any: ...
+def unpack(data: bytes, kind: Any = Any) -> Any:
     """The packed value, checked against ``kind``. Raises ``ValueError`` on any other bytes."""
-    value: T = msgpack.decode(data, type=kind, ext_hook=_restore)
-    return value
+    return msgpack.decode(data, type=kind, ext_hook=_restore)

@@ -1,0 +1,109 @@
+"""What travels between the stages: tables of rows, with the sender's times."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from liftstream.columns import Floats, Hashes, Ints, Labels, Table, Texts, Timed
+from liftstream.features import Features
+
+Kind = Literal["assignments", "outcomes"]
+
+
+class Origins(Table):
+    """Where each record was read."""
+
+    topic: Labels
+    partition: Ints
+    offset: Ints
+
+
+class Assignments(Timed):
+    key: Hashes  # of the unit
+    unit: Texts
+    experiment: Labels
+    arm: Labels
+    propensity: Floats  # NaN where none was logged
+    features: Features
+    origin: Origins
+
+
+class Outcomes(Timed):
+    key: Hashes
+    unit: Texts
+    event: Labels
+    value: Floats  # NaN where there is none
+    id: Texts  # empty where there is none
+    origin: Origins
+
+
+class Rows(Timed):
+    """Closed windows. ``time`` is when each closed, which is the order that learning follows."""
+
+    key: Hashes
+    experiment: Labels
+    metric: Labels
+    arm: Labels
+    propensity: Floats
+    features: Features
+    y: Floats
+
+
+class Report(Struct, array_like=True):
+    """How far one input partition has been read. Event times, unless a name ends in ``_at``."""
+
+    kind: Kind
+    topic: str
+    partition: int
+    partitions: int  # how many its topic has
+    records: int  # how many could be read
+    first: int | None  # the first credible time
+    time: int | None  # the latest credible time
+    moved_at: int  # when that last moved
+    quiet_at: int | None  # when it was last seen drained, if it has been so for a while
+    cut: Literal["no", "start", "all"]  # what retention had deleted before reading began
+    since: dict[str, int]  # by metric: the time from which its outcomes have been passed on
+    until: int | None  # the input is declared complete up to this time...
+    end: int  # ...as of this offset, which has been reached
+
+    @property
+    def source(self) -> str:
+        return f"{self.topic}/{self.partition}"
+
+
+class Completion(Struct):
+    """Everything up to ``until`` is done, for input read up to these offsets by source."""
+
+    until: int
+    ends: dict[str, int]
+
+    def covers(self, other: "Completion") -> bool:
+        return self.until == other.until and all(
+            self.ends.get(source, -1) >= end for source, end in other.ends.items()
+        )
+
+
+class EventBlock(Struct):
+    """From ingest to join."""
+
+    reports: list[Report]
+    assignments: Assignments | None = None
+    outcomes: Outcomes | None = None
+
+
+class RowBlock(Struct):
+    """From join to learn. The sender's later rows all close after ``watermark``."""
+
+    sender: int
+    watermark: int
+    completion: Completion | None = None
+    rows: Rows | None = None
+
+
+class PublishedModel(Struct):
+    """From learn to score."""
+
+    experiment: str
+    metric: str
+    treatments: list[str]
+    predictor: bytes

@@ -1,0 +1,74 @@
+"""Results for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from liftstream.tally import Fates, Tally
+from liftstream_schemas import Alert, Estimate
+
+
+def plain(text: str) -> Text:
+    """Users' text as it is: neither markup nor the terminal's control codes take effect."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in text))
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console().print(plain(text), style=style, soft_wrap=True)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for header in headers:
+        table.add_column(plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console = Console()
+    (console if console.is_terminal else Console(width=1_000)).print(table)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
+
+
+def interval(estimate: Estimate) -> str:
+    if estimate.low is None:
+        return "too early"
+    return f"{number(estimate.low)} to {number(estimate.high)}"
+
+
+def show_estimates(estimates: Sequence[Estimate]) -> None:
+    for study in dict.fromkeys((each.experiment, each.metric) for each in estimates):
+        mine = [each for each in estimates if (each.experiment, each.metric) == study]
+        among = ", among the units that have one" if mine[0].conditional else ""
+        say(f"{study[0]}: effect on {study[1]}{among}, against {mine[0].control}", "bold")
+        show_table(
+            ("arm", "estimator", "effect", "std. error", "95% interval", "rows", "propensity"),
+            map(_estimate_cells, mine),
+        )
+
+
+def _estimate_cells(estimate: Estimate) -> list[str]:
+    figures = number(estimate.estimate), number(estimate.standard_error), interval(estimate)
+    return [estimate.arm, estimate.estimator, *figures, f"{estimate.n:,}", estimate.propensity]
+
+
+def show_alerts(alerts: Iterable[Alert]) -> None:
+    for alert in alerts:
+        about = " ".join(filter(None, (alert.experiment, alert.metric)))
+        say(f"{alert.kind}{f' ({about})' if about else ''}: {alert.message}", "yellow")
+
+
+def show_tally(tally: Tally) -> None:
+    counts = {"assignments": tally.assignments, "outcomes": tally.outcomes}
+    show_table(
+        ("", *Fates.__struct_fields__),
+        ((kind, *(f"{n:,}" for n in structs.astuple(fates))) for kind, fates in counts.items()),
+    )
+    say(f"{tally.rows:,} rows; {tally.crossovers:,} repeats named another arm.")

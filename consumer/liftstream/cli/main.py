@@ -1,0 +1,29 @@
+"""The commands, and how failures reach the user."""
+
+import gc
+import sys
+
+import typer
+
+from liftstream.cli import demo, plugins, replay, run
+from liftstream.errors import LiftstreamError
+
+app = typer.Typer(
+    help="Effects, uplift scores and drift alerts from experiments that flow through Kafka.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, run.run, replay.replay, plugins.plugins, run.reset):
+    app.command()(command)
+
+
+def main() -> None:
+    # Batches are many short-lived objects without cycles, which the collector would only scan.
+    gc.set_threshold(200_000, 5, 5)
+    try:
+        app()
+    except LiftstreamError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename or 'the system'}: {error.strerror}.")

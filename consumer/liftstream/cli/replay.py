@@ -1,0 +1,39 @@
+"""The ``replay`` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from liftstream.cli.options import ConfigPath, Until, parse_until
+
+
+def replay(
+    config: ConfigPath,
+    assignments: Annotated[Path, typer.Option(metavar="FILE", help="Who was given which arm.")],
+    outcomes: Annotated[Path, typer.Option(metavar="FILE", help="What they then did.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
+    until: Until = None,
+) -> None:
+    """Do the worker's job on files, in any order, and write the results as files."""
+    from liftstream.config import load_config
+
+    settings, time = load_config(config), parse_until(until)
+
+    from liftstream.cli import display
+    from liftstream.files.replay import replay
+    from liftstream.times import format_time
+
+    result = replay(settings, assignments, outcomes, out, time)
+    display.show_estimates(result.estimates)
+    display.show_alerts(result.alerts)
+    display.show_tally(result.tally)
+    if result.open_windows:
+        reason = "no outcome tells the time"
+        if result.until is not None:
+            reason = f"they end after {format_time(result.until)}"
+        display.say(
+            f"{result.open_windows:,} windows are still open and gave no row, as {reason}. "
+            "If the outcomes are complete up to a later time, pass it as --until."
+        )
+    display.say(f"The results are in {out}.")

@@ -1,0 +1,1 @@
+"""The demo: a simulated shop, through the real worker."""

@@ -1,0 +1,1 @@
+"""Ingest: the bytes of one input partition in; columns, and how far time has come, out."""

@@ -1,0 +1,1 @@
+"""Join: assignments and outcomes in; a row for each closed window out."""

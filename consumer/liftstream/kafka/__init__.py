@@ -1,0 +1,1 @@
+"""The Kafka runner: drives the stages from topics, in transactions."""

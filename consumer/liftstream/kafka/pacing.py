@@ -1,0 +1,60 @@
+"""Watches the input partitions: which are drained, and which have run too far ahead."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import Consumer
+from confluent_kafka.admin import AdminClient
+
+from liftstream.config import Config
+from liftstream.kafka.cluster import END, Place, ask_offsets
+from liftstream.kafka.tasks import IngestTask
+from liftstream.times import DAWN, HOUR, NEVER, SECOND
+
+
+class DrainProbe:
+    """Asks once a second where the partitions end, without waiting for the answer."""
+
+    def __init__(self, admin: AdminClient, tasks: Sequence[IngestTask]) -> None:
+        self._admin, self._tasks = admin, {task.place: task for task in tasks}
+        self._asked_at = 0
+        self._answers: dict[Place, Future[Any]] = {}
+
+    def update(self, now: int) -> None:
+        if not all(answer.done() for answer in self._answers.values()):
+            return
+        for place, answer in self._answers.items():
+            task = self._tasks[place]
+            drained = answer.exception() is None and answer.result().offset <= task.position
+            task.drained_at = self._asked_at if drained else None
+        self._answers = {}
+        if now >= self._asked_at + SECOND:
+            self._asked_at = now
+            self._answers = ask_offsets(self._admin, self._tasks, END)
+
+
+class Brake:
+    """Pauses a partition that is far ahead of one with unread records, since all that it reads
+    must wait in the state. The slowest is never paused, and an outage pauses nothing."""
+
+    def __init__(self, config: Config, member: Consumer, tasks: Sequence[IngestTask]) -> None:
+        self._member, self._tasks = member, tasks
+        self._paused: set[Place] = set()
+        # As far ahead as doubles what the join holds of that kind anyway.
+        self._leads = {
+            "assignments": config.windows[-1] + config.join.lateness + HOUR,
+            "outcomes": config.retention + HOUR,
+        }
+
+    def update(self) -> None:
+        behind = [t.stage.time for t in self._tasks if not t.at_end and t.stage.time != DAWN]
+        slowest = min(behind, default=NEVER)
+        for task in self._tasks:
+            lead = (task.stage.time - slowest) / self._leads[task.stage.source.kind]
+            if lead > 1 and not task.at_end and task.place not in self._paused:
+                self._member.pause([task.place.at(task.position)])
+                self._paused.add(task.place)
+            elif lead < 0.5 and task.place in self._paused:
+                self._member.resume([task.place.at(task.position)])
+                self._paused.remove(task.place)

@@ -1,0 +1,61 @@
+"""Sorts what a consumer returns by partition."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+
+from liftstream.errors import StateError
+from liftstream.kafka.clients import REQUEST_SECONDS
+from liftstream.kafka.cluster import Place
+
+
+class Stretch(NamedTuple):
+    """Consecutive messages of one partition. With none, the reader has reached the end."""
+
+    place: Place
+    messages: list[Message]
+    position: int  # the next offset to read
+
+
+def stretches(messages: list[Message]) -> Iterator[Stretch]:
+    for are_records, alike in groupby(messages, lambda message: message.error() is None):
+        if not are_records:
+            yield from map(_end, alike)
+            continue
+        for _, of_topic in groupby(alike, Message.topic):
+            for _, of_partition in groupby(of_topic, Message.partition):
+                run = list(of_partition)
+                yield Stretch(_place(run[0]), run, (run[-1].offset() or 0) + 1)
+
+
+def _end(event: Message) -> Stretch:
+    """Raises on any event other than the end of a partition."""
+    error = event.error()
+    if error and error.code() == KafkaError._PARTITION_EOF:
+        return Stretch(_place(event), [], event.offset() or 0)
+    if error and error.code() == KafkaError._AUTO_OFFSET_RESET:
+        raise StateError(lost_offsets(_place(event)))
+    raise KafkaException(error)
+
+
+def _place(message: Message) -> Place:
+    return Place(message.topic() or "", message.partition() or 0)
+
+
+def read_to_end(reader: Consumer) -> Iterator[Message]:
+    """The committed messages of the one partition that the reader is assigned."""
+    while (message := reader.poll(REQUEST_SECONDS)) is not None:
+        if not next(stretches([message])).messages:
+            return
+        yield message
+    raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Reading timed out"))
+
+
+def lost_offsets(place: Place) -> str:
+    return (
+        f"Records of {place} that the worker has yet to read are gone: retention deleted them, or "
+        "the topic was made anew. Going on would count lost outcomes as zeros. Raise the topic's "
+        "retention above your longest stop, and start afresh with `liftstream reset`."
+    )

@@ -1,0 +1,178 @@
+"""One set of Kafka clients at work. Any error ends it: the next one restores and goes on."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from typing import Any
+
+import structlog
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from liftstream.kafka.clients import REQUEST_SECONDS, Clients
+from liftstream.kafka.cluster import Place
+from liftstream.kafka.models import ModelFeed
+from liftstream.kafka.publishing import publish
+from liftstream.kafka.reading import stretches
+from liftstream.kafka.share import Application, Share
+from liftstream.output import Output
+from liftstream.score.stage import Scoring
+from liftstream.tally import Tally
+from liftstream.times import SECOND, wall_clock
+
+COMMIT_SECONDS = 0.1
+TURN_MESSAGES, TURN_BLOCK_BYTES = 40_000, 24_000_000
+TRIM_INTERVAL = 30 * SECOND
+
+log = structlog.get_logger()
+
+
+class Session:
+    def __init__(
+        self,
+        application: Application,
+        clients: Clients,
+        admin: AdminClient,
+        identity: str,
+        stopping: Callable[[], bool],
+    ) -> None:
+        self._application, self._clients, self._admin = application, clients, admin
+        self._identity, self._stopping = identity, stopping
+        self._scoring = Scoring(application.config)
+        self._assigned: list[Place] | None = None
+        self._generation: Any = None
+        self._trimmed_at = wall_clock()
+        self.tally = Tally()
+
+    def run(self) -> bool:
+        """Works until the worker is stopped or its goal is reached, and says which."""
+        clients, topics = self._clients, self._application.topics
+        with ExitStack() as stack:
+            self._producer = clients.producer(self._identity)
+            # This also aborts whatever an earlier life of this worker left open.
+            self._producer.init_transactions(REQUEST_SECONDS)
+            self._feed = ModelFeed(stack.enter_context(closing(clients.reader())), topics.models)
+            self._member = stack.enter_context(closing(clients.member(self._identity)))
+            self._member.subscribe(
+                [*topics.inputs.values(), topics.events, topics.rows],
+                on_assign=self._on_assign,
+                on_revoke=self._on_revoke,
+            )
+            while not self._is_over():
+                if self._assigned is None:
+                    self._poll_idly(COMMIT_SECONDS)
+                    continue
+                with closing(Share(self._application, self._admin, self._member)) as share:
+                    self._work(share, self._assigned)
+            # Closing alone keeps a member with an instance id in the group, to be waited for.
+            self._member.unsubscribe()
+            self._member.consume(1, COMMIT_SECONDS)
+        return self._is_complete()
+
+    def _on_assign(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        self._assigned = [Place(each.topic, each.partition) for each in partitions]
+        self._generation = member.consumer_group_metadata()
+        member.assign([])  # reading starts once the state says where
+
+    def _on_revoke(self, member: Consumer, partitions: list[TopicPartition]) -> None:
+        self._assigned = None
+
+    def _work(self, share: Share, places: list[Place]) -> None:
+        """Restores and runs one assignment, for as long as it stands."""
+        started = time.monotonic()
+        with closing(self._clients.reader()) as reader:
+            for _ in share.restore(places, reader):
+                self._poll_idly(0)
+                if self._assigned is not places or self._stopping():
+                    return
+        share.start(self._scoring, wall_clock())
+        log.info("restored", partitions=len(places), seconds=round(time.monotonic() - started, 2))
+        while True:
+            self._gather(share, places)
+            if self._assigned is not places:
+                return
+            over = self._is_over()
+            output = share.step(wall_clock())
+            if over:
+                for task in share.learns:
+                    task.request_snapshot()
+            self._commit(share, output)
+            self._report(share, output)
+            self._trim(share, at_once=over)
+            if over:
+                return
+
+    def _gather(self, share: Share, places: list[Place]) -> None:
+        """Reads for one commit interval, or until there is enough for a transaction."""
+        busy = any(task.busy(wall_clock()) for task in share.tasks.values())
+        deadline = time.monotonic() + (0.005 if busy else COMMIT_SECONDS)
+        inputs = self._application.topics.inputs.values()
+        messages = block_bytes = 0
+        while messages < TURN_MESSAGES and block_bytes < TURN_BLOCK_BYTES:
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            batch = self._member.consume(2_000, min(left, COMMIT_SECONDS / 2))
+            if self._assigned is not places:
+                return
+            messages += len(batch)
+            for stretch in stretches(batch):
+                share.tasks[stretch.place].receive(stretch)
+                if stretch.place.topic not in inputs:
+                    block_bytes += sum(map(len, stretch.messages))
+
+    def _commit(self, share: Share, output: Output) -> None:
+        """The stages have already run, so a slow plugin cannot outlast a transaction."""
+        tasks, producer = share.tasks.values(), self._producer
+        if not output and not any(task.changed for task in tasks):
+            return
+        config, topics = self._application.config, self._application.topics
+        producer.begin_transaction()
+        publish(output, producer.produce, topics, config.partitions)
+        for task in tasks:
+            task.log(producer.produce)
+        # All offsets, every time: they fence a worker that has lost its tasks, and they make a
+        # task's next owner wait for this transaction.
+        offsets = [task.place.at(task.position) for task in tasks]
+        producer.send_offsets_to_transaction(offsets, self._generation, REQUEST_SECONDS)
+        producer.commit_transaction(2 * REQUEST_SECONDS)
+        for task in tasks:
+            task.committed()
+
+    def _report(self, share: Share, output: Output) -> None:
+        for alert in output.alerts:
+            log.warning("alert", kind=alert.kind, message=alert.message)
+        before, self.tally = self.tally, share.tally()
+        if self.tally.unobserved and not before.unobserved:
+            log.warning(
+                "some windows give no row, since their units were assigned before the metric was "
+                "added or before the oldest outcome that retention left"
+            )
+
+    def _trim(self, share: Share, at_once: bool) -> None:
+        """Deletes the blocks that the committed state no longer needs."""
+        if at_once or wall_clock() >= self._trimmed_at + TRIM_INTERVAL:
+            self._trimmed_at = wall_clock()
+            heads = {task.place: task.changelog.head for task in (*share.joins, *share.learns)}
+            if done := [place.at(head.offset) for place, head in heads.items() if head]:
+                for request in self._admin.delete_records(done).values():
+                    request.add_done_callback(_warn_of_failure)
+
+    def _poll_idly(self, seconds: float) -> None:
+        """Keeps the place in the group while no partition is being read."""
+        list(stretches(self._member.consume(100, seconds)))
+
+    def _is_over(self) -> bool:
+        for model in self._feed.news():
+            self._scoring.use(model)
+        return self._stopping() or self._is_complete()
+
+    def _is_complete(self) -> bool:
+        goal, done = self._application.goal, self._feed.completions
+        partitions = range(self._application.config.partitions)
+        return goal is not None and all(p in done and done[p].covers(goal) for p in partitions)
+
+
+def _warn_of_failure(request: Future[Any]) -> None:
+    if error := request.exception():
+        log.warning("could not delete the blocks that are done with", error=str(error))

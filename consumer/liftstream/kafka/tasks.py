@@ -1,0 +1,179 @@
+"""A task is one partition that this worker owns: its stage, its state, and its unread messages."""
+
+from abc import ABC, abstractmethod
+from typing import TypeVar
+
+import numpy as np
+from confluent_kafka import Message
+
+from liftstream.blocks import Completion, EventBlock, Kind, Report, RowBlock
+from liftstream.config import Config
+from liftstream.dealing import merge_events
+from liftstream.errors import StateError
+from liftstream.ingest.stage import Ingest, Messages, Source
+from liftstream.join.stage import Join
+from liftstream.kafka.changelog import Changelog, Produce
+from liftstream.kafka.reading import Stretch
+from liftstream.learn.stage import Learn, Published
+from liftstream.output import Output
+from liftstream.packing import pack, unpack
+from liftstream.score.stage import Scoring
+from liftstream.times import MINUTE
+
+B = TypeVar("B", EventBlock, RowBlock)
+
+SNAPSHOT_BYTES, SNAPSHOT_INTERVAL = 32_000_000, 5 * MINUTE
+
+
+class Task(ABC):
+    def __init__(self, changelog: Changelog, start: int = 0) -> None:
+        self.changelog, self.place = changelog, changelog.task
+        self.position = changelog.head.offset if changelog.head else start
+        self.at_end = False
+        self._messages: list[Message] = []
+        self._unsaved = changelog.head is None  # it must be logged in the next transaction
+        self._logged = False
+
+    def receive(self, stretch: Stretch) -> None:
+        self.at_end = not stretch.messages
+        messages = stretch.messages
+        if messages and (messages[0].offset() or 0) < self.position:
+            messages = [message for message in messages if (message.offset() or 0) >= self.position]
+        self._messages += messages
+        self.position = max(self.position, stretch.position)
+
+    @abstractmethod
+    def step(self, now: int, output: Output) -> None:
+        """Runs the stage over what was received."""
+
+    @abstractmethod
+    def _save(self) -> None: ...
+
+    def busy(self, now: int) -> bool:
+        return False
+
+    @property
+    def changed(self) -> bool:
+        return self._unsaved
+
+    def log(self, produce: Produce) -> None:
+        if self._unsaved:
+            self._log_state(produce, None)
+
+    def committed(self) -> None:
+        if self._logged:
+            self.changelog.commit()
+        self._logged = False
+
+    def _log_state(self, produce: Produce, extra: object) -> int:
+        self._save()
+        self._unsaved, self._logged = False, True
+        return self.changelog.write(produce, self.position, extra)
+
+    def _take_blocks(self, kind: type[B]) -> list[B]:
+        messages, self._messages = self._messages, []
+        try:
+            return [unpack(message.value() or b"", kind) for message in messages]
+        except ValueError as error:
+            raise StateError(
+                f"{self.place} holds a foreign message ({error}). Only liftstream may write to "
+                "its internal topics. Start afresh with `liftstream reset`."
+            ) from None
+
+
+class IngestTask(Task):
+    def __init__(
+        self, config: Config, changelog: Changelog, now: int, beginning: int, end: int
+    ) -> None:
+        super().__init__(changelog, beginning)
+        kind: Kind = "assignments" if self.place.topic == config.assignments.topic else "outcomes"
+        self.stage = Ingest(config, Source(kind, *self.place), changelog.store, now)
+        if changelog.head is None and beginning > 0:
+            self.stage.begin_after_cut(emptied=beginning == end)
+        self.drained_at: int | None = None
+        self._reported: Report | None = None
+        self._unsaved = True  # the configuration may have a new metric
+
+    def receive(self, stretch: Stretch) -> None:
+        # Also where only a transaction's marker was passed, since retention may delete that.
+        self._unsaved |= stretch.position > self.position
+        super().receive(stretch)
+
+    def step(self, now: int, output: Output) -> None:
+        messages, self._messages = self._messages, []
+        if messages:
+            values = list(map(Message.value, messages))
+            offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+            batch = Messages(values, offsets, lambda i: messages[i].timestamp()[1] * 1_000)
+            self.stage.read(batch, now, output)
+
+    def report(self, partitions: int, goal: Completion | None, output: Output) -> None:
+        end = goal.ends.get(str(self.place), 0) if goal else 0
+        until = goal.until if goal and self.position >= end else None
+        report = self.stage.report(partitions, self.drained_at, until, end)
+        if report != self._reported:
+            self._reported = report
+            output.event_blocks.append(EventBlock([report]))
+
+    def _save(self) -> None:
+        self.stage.save()
+
+
+class JoinTask(Task):
+    def __init__(
+        self, config: Config, changelog: Changelog, scoring: Scoring, until: int | None
+    ) -> None:
+        super().__init__(changelog)
+        self.stage = Join(config, self.place.partition, changelog.store, until)
+        self._scoring = scoring
+
+    def busy(self, now: int) -> bool:
+        return self.stage.busy
+
+    def step(self, now: int, output: Output) -> None:
+        if self._messages or self.busy(now):
+            block = merge_events(self._take_blocks(EventBlock))
+            if block.assignments:
+                self._scoring.step(block.assignments, output)
+            self.stage.step(block, output)
+            self._unsaved = True
+
+    def _save(self) -> None:
+        self.stage.save()
+
+
+class LearnTask(Task):
+    """Takes a snapshot once reading its blocks again would cost more than writing one."""
+
+    def __init__(self, config: Config, changelog: Changelog, now: int) -> None:
+        super().__init__(changelog)
+        self._extra = bytes(changelog.head.extra) if changelog.head else pack({})
+        published = unpack(self._extra, dict[str, Published])
+        self.stage = Learn(config, self.place.partition, changelog.store, published)
+        self._snapshot_at, self._snapshot_bytes, self._bytes_since = now, 0, 0
+
+    def busy(self, now: int) -> bool:
+        return self.stage.busy(now)
+
+    def step(self, now: int, output: Output) -> None:
+        if self._messages or self.busy(now):
+            self._bytes_since += 1 + sum(map(len, self._messages))
+            self.stage.step(self._take_blocks(RowBlock), now, output)
+        large = self._bytes_since > max(SNAPSHOT_BYTES, self._snapshot_bytes)
+        if large or (self._bytes_since and now > self._snapshot_at + SNAPSHOT_INTERVAL):
+            self._unsaved, self._snapshot_at = True, now
+
+    def request_snapshot(self) -> None:
+        self._unsaved |= self._bytes_since > 0
+
+    def log(self, produce: Produce) -> None:
+        extra = pack(self.stage.published)
+        if self._unsaved:
+            self._snapshot_bytes = self._log_state(produce, self.stage.published)
+            self._bytes_since = 0
+        elif extra != self._extra:
+            self.changelog.write(produce, None, self.stage.published)
+        self._extra = extra
+
+    def _save(self) -> None:
+        self.stage.save()

@@ -1,0 +1,22 @@
+"""What the stages hand to their runner."""
+
+from dataclasses import dataclass, field
+
+from liftstream.blocks import Completion, EventBlock, PublishedModel, RowBlock
+from liftstream_schemas import Alert, Estimate, Joined, Reject, Score
+
+
+@dataclass
+class Output:
+    event_blocks: list[EventBlock] = field(default_factory=list)
+    row_blocks: list[RowBlock] = field(default_factory=list)
+    models: list[PublishedModel] = field(default_factory=list)
+    completions: dict[int, Completion] = field(default_factory=dict)  # by learn partition
+    joined: list[Joined] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    estimates: list[Estimate] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())

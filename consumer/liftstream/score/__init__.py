@@ -1,0 +1,1 @@
+"""Score: assignments and published models in; an uplift score for each metric out."""

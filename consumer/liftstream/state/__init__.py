@@ -1,0 +1,1 @@
+"""The state of the stages: a store of entries, and the structures kept in it."""

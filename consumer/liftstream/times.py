@@ -1,0 +1,78 @@
+"""Times and durations. Inside liftstream both are whole microseconds; times count from 1970."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from liftstream.columns import Ints
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# Before and after every real time, with room to add a duration.
+DAWN, NEVER = -(2**62), 2**62
+
+_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_MICROSECOND = timedelta(microseconds=1)
+_EPOCH_TEXT = re.compile(r"(?!\d{8}$)\d+(\.\d+)?")  # eight digits are a date: 20260301
+
+
+def parse_time(value: object) -> int:
+    """Reads ISO 8601 (UTC if it has no zone) or an epoch number, whose size tells its unit."""
+    if isinstance(value, str):
+        if value[4:5] != "-" and _EPOCH_TEXT.fullmatch(value):
+            return parse_time(float(value) if "." in value else int(value))
+        try:
+            value = datetime.fromisoformat(value)
+        except ValueError:
+            raise _not_a_time(value) from None
+    if isinstance(value, datetime):
+        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e17:
+        return round(value * (SECOND if value < 1e11 else 1_000 if value < 1e14 else 1))
+    raise _not_a_time(value)
+
+
+def _not_a_time(value: object) -> ValueError:
+    return ValueError(
+        f"{value!r:.60} is not a time: write ISO 8601, such as 2026-03-01T10:00:00Z, "
+        "or epoch seconds, milliseconds or microseconds"
+    )
+
+
+def parse_duration(value: object) -> int:
+    match = (
+        re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd])", value) if isinstance(value, str) else None
+    )
+    if not match:
+        raise ValueError(f'{value!r} is not a duration: write "90s", "10m", "24h" or "7d"')
+    if (duration := round(float(match[1]) * _UNITS[match[2]])) > 36_500 * DAY:
+        raise ValueError(f"{value!r} is longer than the limit of 100 years")
+    return duration
+
+
+def format_times(times: Ints) -> list[str]:
+    texts = np.datetime_as_string(times.astype("datetime64[us]")).tolist()
+    return [text.removesuffix(".000000") + "Z" for text in texts]
+
+
+def format_time(moment: int) -> str:
+    return format_times(np.array([moment]))[0]
+
+
+def format_duration(duration: int) -> str:
+    """Exactly, in the largest unit that divides it."""
+    for unit, size in _UNITS.items():
+        if duration and duration % size == 0:
+            return f"{duration // size}{unit}"
+    return f"{duration / SECOND:g}s"
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000

@@ -1,0 +1,68 @@
+"""The records that liftstream writes. Times are ISO 8601 in UTC."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+
+class Joined(Struct, gc=False):
+    """One unit's closed window for one metric."""
+
+    experiment: str
+    metric: str
+    unit: str
+    time: str
+    x: Mapping[str, float | bool | str | None]
+    w: str
+    y: float | None
+
+
+class Score(Struct, gc=False):
+    """What each treatment is predicted to add for one unit. Null until a model is ready."""
+
+    experiment: str
+    metric: str
+    unit: str
+    uplift: dict[str, float] | None
+    estimator: str | None
+    model_version: int | None
+
+
+class Estimate(Struct):
+    """An arm's average effect against the control, over ``n`` closed rows of all arms."""
+
+    experiment: str
+    metric: str
+    arm: str
+    control: str
+    estimator: str
+    n: int
+    estimate: float | None
+    standard_error: float | None
+    low: float | None
+    high: float | None
+    propensity: str
+    conditional: bool
+    time: str
+
+
+class Alert(Struct):
+    """Something to act on. ``experiment`` and ``metric`` are null where it concerns them all."""
+
+    kind: str
+    experiment: str | None
+    metric: str | None
+    time: str
+    message: str
+
+
+class Reject(Struct, omit_defaults=True):
+    """A late record with its ``fields``, or an unreadable one with its first 64 kB as ``raw``."""
+
+    topic: str
+    partition: int
+    offset: int
+    reason: str
+    fields: dict[str, Any] | None = None
+    raw: bytes | None = None
