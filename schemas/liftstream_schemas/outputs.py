@@ -44,7 +44,7 @@ class Estimate(Struct):
     high: float | None
     propensity: str
     conditional: bool
-    time: str
+    time: str | None  # null for a table without times
 
 
 class Alert(Struct):
@@ -53,7 +53,7 @@ class Alert(Struct):
     kind: str
     experiment: str | None
     metric: str | None
-    time: str
+    time: str | None  # null for a table without times
     message: str
 
 

@@ -1,0 +1,93 @@
+"""Effects from one flat table: its rows are put in order on disk, and taught to one study."""
+
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from liftstream.blocks import Rows
+from liftstream.config import Config, Experiment, Metric
+from liftstream.config.settings import Duration, Input, Join
+from liftstream.errors import InputError
+from liftstream.files.arms import find_control
+from liftstream.files.progress import progress, warn
+from liftstream.files.question import Question, read_rows
+from liftstream.files.table.sheet import Sheet
+from liftstream.learn.model import Model
+from liftstream.learn.study import Study, estimators
+from liftstream.state.store import Store
+from liftstream.state.timeline import Timeline
+from liftstream.times import DAWN, DAY, NEVER
+from liftstream_schemas import Alert, Estimate
+
+STEP_ROWS = 200_000
+
+
+class Analysis(Struct):
+    estimates: list[Estimate]
+    alerts: list[Alert]
+    rows: int
+    rows_without_arm: int  # left out, and not among ``rows``
+    rows_without_outcome: int
+
+
+def analyze(path: Path, question: Question) -> Analysis:
+    with TemporaryDirectory(prefix="liftstream-") as scratch:
+        sheet = Sheet(path, question.wanted(), Path(scratch))
+        if not sheet.rows:
+            raise InputError(f"{path} has no rows below its header.")
+        arm = sheet.columns[question.arm]
+        control = find_control(arm, question.control)
+        with closing(Store(Path(scratch) / "rows")) as store:
+            timeline = Timeline(store, "rows", Rows)
+            count, unknown, latest = 0, 0, DAWN
+            with progress("Ordering", sheet.rows) as show:
+                for rows in read_rows(sheet, question):
+                    timeline.add(rows)
+                    store.commit()
+                    unknown += int(np.isnan(rows.y).sum())
+                    latest = int(rows.time.max(initial=latest))
+                    show(count := count + len(rows))
+            # Times in 1970 are a count, such as the day of the experiment.
+            is_dated = question.time is not None and latest > 365 * DAY
+            is_counted = question.time is not None and not is_dated
+            study = _study(question, control, unknown > 0, is_counted)
+            _teach(study, timeline, count)
+        if cell := arm.first(arm.text.is_null()):
+            warn(f"{arm.about(cell)} is no arm. Rows left out for that: {sheet.rows - count:,}.")
+    estimates = sorted(study.estimates(), key=lambda estimate: estimate.arm)
+    alerts = [alert for _, alert in study.alerts(ending=True)]
+    if not is_dated:
+        estimates = [replace(estimate, time=None) for estimate in estimates]
+        alerts = [replace(alert, time=None) for alert in alerts]
+    return Analysis(estimates, alerts, count, sheet.rows - count, unknown)
+
+
+def _study(question: Question, control: str, conditional: bool, is_counted: bool) -> Study:
+    metric = Metric(question.outcome, "last" if conditional else "sum", Duration(DAY))
+    config = Config(
+        "analyze",
+        Input("assignments"),
+        Input("outcomes"),
+        {question.outcome: metric},
+        join=Join(lateness=Duration(0)) if is_counted else Join(),
+        experiments={question.arm: Experiment(control)},
+    )
+    # Strict, so that the chance of treatment is not taken for the chance of the row's own arm.
+    return Study(config, question.arm, question.outcome, Model.of(estimators(config), strict=True))
+
+
+def _teach(study: Study, timeline: Timeline[Rows], count: int) -> None:
+    start = DAWN
+    with progress("Learning", count) as show:
+        while start < NEVER:
+            end = timeline.reach(start, STEP_ROWS)
+            if parts := timeline.between(start, end):
+                study.add(Rows.concat(parts))
+            timeline.discard(end)
+            study.learn(end)
+            show(study.model.n)
+            start = end

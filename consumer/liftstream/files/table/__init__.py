@@ -1,0 +1,1 @@
+"""One reader for flat tables: ``formats`` gives the cells, and the other modules their meaning."""
