@@ -10,6 +10,7 @@ from liftstream.plugin import Batch, Estimate, Estimator, Floats, confidence_seq
 MIN_ROWS = 5
 INTERVAL_ROWS = 30
 EVENTS = 10
+OVERLAP = 0.8
 
 
 class Stratum(NamedTuple):
@@ -38,11 +39,12 @@ class Aipw(Estimator):
         self.scores = np.zeros((0, 4))
         self.concurrent = np.zeros((0, 2, 4))
         self.apart = np.zeros((0, 3, 4))
+        self.overlap = np.zeros((0, 2, 2))  # both sides' sums of [w = k] / e_k and of 1 / e_k - 1
         self.settled = np.zeros((0, 2), np.bool_)  # either stratum has had enough events
 
     def learn(self, batch: Batch) -> None:
         if batch.arms > len(self.scores):
-            for name in ("scores", "concurrent", "apart", "settled"):
+            for name in ("scores", "concurrent", "apart", "overlap", "settled"):
                 sums = getattr(self, name)
                 padding = [(0, batch.arms - len(sums))] + [(0, 0)] * (sums.ndim - 1)
                 setattr(self, name, np.pad(sums, padding))
@@ -57,6 +59,10 @@ class Aipw(Estimator):
             rows = batch.concurrent(arm)
             self.scores[arm] += _powers(batch.contrast(arm).score[rows])
             self.concurrent[arm] += [_powers(y[rows & (batch.w == side)]) for side in (0, arm)]
+            for at, side in enumerate((0, arm)):
+                inverse = 1 / batch.propensity[:, side][rows]
+                given = batch.w[rows] == side
+                self.overlap[arm, at] += (inverse * given).sum(), (inverse - 1).sum()
             self.settled[arm] |= _settled(*self.concurrent[arm]), _settled(*self.apart[[0, arm], 0])
 
     def effect(self, arm: int) -> Estimate:
@@ -77,9 +83,15 @@ class Aipw(Estimator):
         margin = error * (z + float((shares * skews).sum()) * (2 * z * z + 1) / 6)
         return Estimate(estimate, error, estimate - margin, estimate + margin)
 
+    def _overlaps(self, arm: int) -> bool:
+        """Weighted, each arm's rows should stand for all rows. Where some kinds of unit never get
+        an arm they fall short, and the estimate would be an extrapolation."""
+        stood_for, variance = self.overlap[arm].T
+        return bool((stood_for + np.sqrt(variance.clip(0)) >= OVERLAP * self.scores[arm, 0]).all())
+
     def _strata(self, arm: int) -> list[Stratum]:
         strata = []
-        if (sides := self.concurrent[arm])[:, 0].min() >= MIN_ROWS:
+        if (sides := self.concurrent[arm])[:, 0].min() >= MIN_ROWS and self._overlaps(arm):
             rows, mean, squares, _ = _central(self.scores[arm])
             variance = squares / (rows * (rows - 1))
             strata.append(Stratum(rows, mean, variance, _skew(*sides), self.settled[arm, 0]))

@@ -6,7 +6,7 @@ from liftstream.columns import Floats
 from liftstream.plugin import Contrast
 from liftstream.plugin.roles import Stateful
 
-MAX_MEMORY = 500_000
+MAX_MEMORY = 250_000
 SWEEPS = 20
 
 
@@ -18,6 +18,10 @@ class Blend(Stateful):
         self.rows = 0.0
         self.seen = 0
         self.weights = np.full(members, 1 / max(members, 1))
+
+    def wanted(self, rows: int) -> int:
+        """How many rows of a step are worth predicting: few, once the weights are well known."""
+        return rows if self.seen < MAX_MEMORY else rows // 5 + 1
 
     def learn(self, predictions: list[Floats], contrast: Contrast) -> None:
         count = int(np.count_nonzero(contrast.weight))

@@ -10,7 +10,7 @@ from liftstream.errors import InputError
 from liftstream.learn import registry
 from liftstream.learn.blend import Blend
 from liftstream.learn.envelope import copied
-from liftstream.plugin import Batch, Estimator, Inputs, State
+from liftstream.plugin import Batch, Contrast, Estimator, Inputs, State
 
 Choices = Mapping[str, Mapping[str, Any]]
 """Estimators by name, each with its parameters."""
@@ -69,10 +69,12 @@ class Panel:
         self._blends += [Blend(len(scorers)) for _ in range(len(self._blends) + 1, batch.arms)]
         if len(scorers) > 1:
             for arm, blend in enumerate(self._blends, 1):
-                made = [scorer.predict(batch.x, arm) for scorer in scorers]
+                rows = slice(blend.wanted(len(batch)))
+                made = [scorer.predict(batch.x[rows], arm) for scorer in scorers]
                 ready = [prediction for prediction in made if prediction is not None]
                 if len(ready) == len(made):
-                    blend.learn(ready, batch.contrast(arm))
+                    score, weight = batch.contrast(arm)
+                    blend.learn(ready, Contrast(score[rows], weight[rows]))
 
     def learn(self, batch: Batch) -> None:
         for estimator in self._running.values():

@@ -9,6 +9,7 @@ from liftstream_plugins.forest.buffer import Buffer
 from liftstream_plugins.forest.growth import Limits, grow
 from liftstream_plugins.forest.trees import Sums, Trees, bare_trees, descend, fill, settle
 
+LONG = 250_000
 MAX_TURN = 1_000_000
 """The most rows in which every tree is grown again."""
 
@@ -70,8 +71,12 @@ class HonestTrees(Learner):
         for tree in range(count):
             if tree in regrown:
                 self._regrow(tree, x, rng)
-            else:
-                fill(self.trees, self.sums, tree, bins, y, self._counts(len(y), rng), weight)
+                continue
+            # In a long stream the trees share out the rows, at little loss to their mean.
+            half = len(y) // 2
+            own = (slice(half), slice(half, None))[tree % 2] if self.rows > LONG else slice(None)
+            counts = self._counts(len(y[own]), rng)
+            fill(self.trees, self.sums, tree, bins[own], y[own], counts, weight[own])
         settle(self.trees, self.sums)
 
     def _counts(self, rows: int, rng: np.random.Generator) -> Floats:

@@ -46,17 +46,15 @@ def bare_trees(count: int) -> tuple[Trees, Sums]:
 @njit(cache=True)
 def _leaves(trees: Trees, tree: int, bins: Bytes, nodes: Bytes) -> None:
     """Takes all rows down a level at a time, which needs no branch."""
-    rules = np.empty(MAX_NODES, np.uint64)  # packed, so that a step costs two loads and not five
-    for node in range(MAX_NODES):
-        rule = trees.features[tree, node] << 8 | trees.lows[tree, node]
-        rules[node] = (rule << 8 | trees.spans[tree, node]) << 8 | trees.children[tree, node]
+    features, lows = trees.features[tree], trees.lows[tree]
+    spans, children = trees.spans[tree], trees.children[tree]
     for i in range(len(bins)):
         nodes[i] = 0
     for _ in range(trees.depths[tree]):
         for i in range(len(bins)):
-            rule = rules[nodes[i]]
-            offset = np.uint8(bins[i, np.uint16(rule >> 24)] - np.uint8(rule >> 16))
-            nodes[i] = np.uint8(rule) + (offset < np.uint8(rule >> 8))
+            node = nodes[i]
+            inside = np.uint8(bins[i, features[node]] - lows[node]) < spans[node]
+            nodes[i] = children[node] + inside
 
 
 @njit(cache=True)

@@ -6,6 +6,8 @@ from liftstream.plugin import Floats, Inputs, Learner, State, require
 from liftstream_plugins.spline.basis import Basis, accumulate, empty_basis, evaluate, extended
 from liftstream_plugins.spline.shrinkage import backfit
 
+_SCORING = ("basis", "coefficients", "intercept", "bounds")
+
 
 class Spline(Learner):
     """A piecewise linear curve a feature, each shrunk as far as its evidence asks."""
@@ -18,6 +20,7 @@ class Spline(Learner):
         self.coefficients = np.zeros(1)
         self.intercept = 0.0
         self.origin = 0.0  # outcomes are summed about the first, to keep their precision
+        self.bounds = [0.0, 0.0]  # the least and greatest outcome, which no prediction passes
         self.gram = np.zeros((1, 1))
         self.moments = np.zeros((2, 1))  # by slot: the weighted sums of 1 and of y
         self.totals = np.zeros(4)  # rows, and the weighted sums of 1, y and y^2
@@ -28,11 +31,14 @@ class Spline(Learner):
             return
         if not self.totals[0]:
             self.origin = float(y[used[0]])
+            self.bounds = [self.origin, self.origin]
         self._make_room(x)
         kept = np.exp(-len(used) / self._memory)
         for sums in (self.gram, self.moments, self.totals):
             sums *= kept
-        y, weight = y[used] - self.origin, weight[used]
+        y, weight = y[used].astype(np.float64), weight[used]
+        self.bounds = [min(self.bounds[0], float(y.min())), max(self.bounds[1], float(y.max()))]
+        y -= self.origin
         accumulate(self.basis, x.bins, x.values, used, y, weight, self.gram, self.moments)
         self.totals += len(used), weight.sum(), (weight * y).sum(), (weight * y * y).sum()
         self._solve()
@@ -40,7 +46,7 @@ class Spline(Learner):
     def predict(self, x: Inputs) -> Floats:
         prediction = np.full(len(x), self.intercept)
         evaluate(self.basis, x.bins, x.values, self.coefficients, prediction)
-        return prediction
+        return prediction.clip(*self.bounds)
 
     def _make_room(self, x: Inputs) -> None:
         self.basis = extended(self.basis, x)
@@ -61,7 +67,7 @@ class Spline(Learner):
         self.intercept = self.origin + mean - float((means * self.coefficients).sum())
 
     def scoring_state(self) -> State:
-        return {name: getattr(self, name) for name in ("basis", "coefficients", "intercept")}
+        return {name: getattr(self, name) for name in _SCORING}
 
     def restore(self, state: State) -> None:
         super().restore(state)

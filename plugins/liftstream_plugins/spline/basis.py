@@ -78,7 +78,7 @@ def _add_slots(
                 at = 1 + int(rank * (bins[column] - 1) + 0.5)
                 if at == previous:
                     continue
-                knots[used] = edges[column, at]
+                knots[used] = _tamed(edges[column, 1 : bins[column] + 1], at - 1)
                 if previous:
                     slopes[used - 1] = 1 / (knots[used] - knots[used - 1])
                 for later in range(max(previous, 1), 256):
@@ -87,6 +87,15 @@ def _add_slots(
                 sizes[column] += 1
                 previous, used = at, used + 1
     return used
+
+
+@njit(cache=True)
+def _tamed(edges: Floats, at: int) -> float:
+    """An edge, kept near its neighbour if it is the first or last, since those may be wild."""
+    if len(edges) < 5:
+        return float(edges[at])
+    middle, low, high = edges[len(edges) // 2], edges[1], edges[-2]
+    return float(min(max(edges[at], low - (middle - low)), high + (high - middle)))
 
 
 @njit(cache=True, inline="always")

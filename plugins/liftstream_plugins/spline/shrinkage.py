@@ -41,7 +41,7 @@ def backfit(
     shape = (len(basis.sizes), *[int(basis.sizes.max(initial=0))] * 2)
     directions = Directions(np.zeros(shape), np.zeros(shape), np.zeros(shape[:2]))
     _sketch(basis, directions.shapes)
-    _orthonormalize(basis, covariance, 1e-9 * weight, directions)
+    _orthonormalize(basis, covariance, weight, directions)
     left = cross - (covariance * coefficients).sum(axis=1)
     inclusion = np.full(3, 0.3)
     for _ in range(MAX_SWEEPS):
@@ -73,7 +73,9 @@ def _sketch(basis: Basis, shapes: Floats) -> None:
 
 
 @njit(cache=True)
-def _orthonormalize(basis: Basis, covariance: Floats, tiny: float, directions: Directions) -> None:
+def _orthonormalize(
+    basis: Basis, covariance: Floats, weight: float, directions: Directions
+) -> None:
     """Gram-Schmidt within each feature."""
     shapes, duals, scales = directions
     for column in range(len(basis.sizes)):
@@ -87,15 +89,19 @@ def _orthonormalize(basis: Basis, covariance: Floats, tiny: float, directions: D
             for k in range(size):
                 for other in range(size):
                     dual[k] += covariance[slots[k], slots[other]] * shape[other]
-            norm = _dot(shape, dual, size)
-            factor = 1 / np.sqrt(norm) if norm > tiny else 0.0
+            norm, peak = _dot(shape, dual, size), 1e-6
+            for k in range(size):
+                peak = max(peak, (shape[k] - shape[size // 2]) ** 2)
+            factor = 1 / np.sqrt(norm) if norm > 1e-9 * weight * max(peak, 1.0) else 0.0
             for k in range(size):
                 shape[k] *= factor
                 dual[k] *= factor
-            if norm > tiny and basis.is_text[column]:
-                scales[column, order] = 4e-9 * norm / tiny
-            elif norm > tiny:
-                scales[column, order] = 1 / max(order - 1, 1) ** 2
+            if factor and basis.is_text[column]:
+                scales[column, order] = 4 * norm / weight
+            elif factor:
+                # A shape that is large only where there are few rows would extrapolate wildly.
+                support = min(norm / (weight * peak * 0.002), 1.0) ** 2
+                scales[column, order] = support / max(order - 1, 1) ** 2
 
 
 @njit(cache=True, inline="always")
