@@ -208,6 +208,13 @@ def test_a_slip_among_numbers_is_text_and_is_reported(tmp_path, capsys):
     assert "line 22: 'old'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("slip", ["Add-to-cart", "add-to-cart.", "add\u2013to-cart"])
+def test_a_second_spelling_is_kept_and_reported(tmp_path, capsys, slip):
+    events = ["add-to-cart", slip, "add-to-cart"]
+    assert outcomes(tmp_path, "event", events) == (events, {})
+    assert f"line 3: {slip!r} in the column 'event' is nearly" in capsys.readouterr().err
+
+
 def test_a_header_alone_holds_no_events(tmp_path):
     assert read(saved(tmp_path, "a.csv", CSV.splitlines()[0])) == ([], {})
 
@@ -217,8 +224,8 @@ def test_a_header_alone_holds_no_events(tmp_path):
     [
         ("a.csv", CSV.replace("unit", "units"), "no column 'unit'. Did you mean 'units'"),
         ("a.csv", CSV.replace("age", "arm"), "2 columns called 'arm'"),
-        ("a.csv", CSV.replace('"', ""), "line 3: it has 11 cells, and the header has 10"),
-        ("a.csv", CSV + "18,e", "line 4: it has 2 cells"),
+        ("a.csv", CSV.replace('"', ""), "line 3: the header has 10 cells, and this line 11"),
+        ("a.csv", CSV + "18,e", "line 4: .* this line 2"),
         ("a.csv", CSV.replace("007,e", '"007,e'), "line 2: "),
         ("a.csv", CSV.encode("utf-16"), "not UTF-8"),
         ("a.csv", "", "is empty"),

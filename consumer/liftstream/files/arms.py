@@ -7,6 +7,7 @@ import polars as pl
 from liftstream.errors import InputError, suggestion
 from liftstream.files.table.header import folded
 from liftstream.files.table.sheet import Column
+from liftstream.files.table.spellings import distinct, near_miss
 from liftstream.learn.rows import MAX_ARMS
 
 _OBVIOUS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"))
@@ -36,19 +37,15 @@ def find_control(column: Column, named: str | None) -> str:
 
 def _arms(column: Column) -> list[str]:
     names = arm_names(column)
-    distinct = column.sheet.query().select(names.drop_nulls()).unique().head(MAX_ARMS + 1)
-    arms: list[str] = sorted(distinct.collect(engine="streaming").to_series())
+    arms = distinct(column, names)
     about = f"--arm: the column {column.name!r}"
-    if len(arms) > MAX_ARMS:
+    if arms is None or len(arms) > MAX_ARMS:
         raise InputError(f"{about} has over {MAX_ARMS} values. Name the one that holds the arm.")
     if len(arms) < 2:
         held = f"holds only {_listed(arms)}" if arms else "is empty"
         raise InputError(f"{about} {held}, so there is nothing to compare.")
-    spellings: dict[str, str] = {}
-    for arm in arms:
-        if (other := spellings.setdefault(folded(arm), arm)) != arm:
-            rare, usual = sorted((arm, other), key=lambda a: column.sheet.value((names == a).sum()))
-            column.refuse(names == rare, f"is nearly {usual!r}. Spell each arm in one way.")
+    if sentence := near_miss(column, names):
+        raise InputError(f"{sentence} Spell each arm in one way.")
     return arms
 
 

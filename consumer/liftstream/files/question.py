@@ -112,16 +112,15 @@ def _times(column: Column, batch: pl.DataFrame) -> Ints:
 def _features(batch: pl.DataFrame, names: list[str]) -> Features:
     values = np.empty((len(batch), len(names)))
     kinds = np.full(values.shape, NUMBER, np.uint8)
-    texts = np.empty(values.shape, object)
+    levels: dict[str, int] = {}
     for at in range(len(names)):
         values[:, at] = batch[f"value {at}"].to_numpy()
-        if (cells := batch[f"text {at}"]).count():
-            kinds[cells.is_not_null().to_numpy(), at] = TEXT
-            texts[:, at] = cells.to_numpy()
-    levels = Labels.of(texts[kinds == TEXT])
-    values[kinds == TEXT] = levels.codes
+        texts = batch[f"text {at}"]
+        rows = texts.is_not_null().arg_true().to_numpy()
+        kinds[rows, at] = TEXT
+        values[rows, at] = [levels.setdefault(t, len(levels)) for t in texts.drop_nulls().to_list()]
     cell_names = Labels.used(np.tile(np.arange(len(names), dtype=np.int32), len(batch)), names)
     counts = np.full(len(batch), len(names), np.int32)
     return Features(
-        counts, cell_names, kinds.ravel(), values.ravel(), levels.words
+        counts, cell_names, kinds.ravel(), values.ravel(), list(levels)
     ).without_missing()

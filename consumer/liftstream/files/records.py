@@ -12,6 +12,7 @@ from liftstream.files.table.features import feature
 from liftstream.files.table.header import Wanted
 from liftstream.files.table.numbers import amounts, is_filled, numbers
 from liftstream.files.table.sheet import Column, Sheet
+from liftstream.files.table.spellings import checked_text
 
 WANTED: dict[Kind, Wanted] = {
     "assignments": Wanted(("unit", "experiment", "arm", "time"), ("propensity", "features"), True),
@@ -52,7 +53,7 @@ def _field(column: Column) -> pl.Expr:
             return pl.when(is_filled(column)).then(pl.coalesce(number.cast(pl.String), column.text))
         case "features":
             return pl.when(is_filled(column)).then(column.text)
-    return column.text
+    return checked_text(column)
 
 
 def _identifiers(column: Column) -> pl.Expr:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from liftstream.files.table.numbers import is_filled
-from liftstream.files.table.sheet import Column
+from liftstream.files.table.sheet import Column, Reading
 
 _STANDARD = r"^(\d{4}-\d\d-\d\d|\d{8}T|\d+(\.\d+)?$)"  # ISO 8601, or an epoch number
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
@@ -40,7 +40,8 @@ def times(column: Column) -> pl.Expr:
     readings = [reading for reading in read(_CLEAR, clocks) if occurs([reading])]
     if occurs(read(_DAY_FIRST + _MONTH_FIRST, clocks)):
         orders = [pl.coalesce(read(dates, clocks)) for dates in (_DAY_FIRST, _MONTH_FIRST)]
-        readings += [column.settle(orders[0], orders[1], "day or month may come first", _FIX)]
+        day, month = (Reading(order.is_not_null(), order) for order in orders)
+        readings += [column.settle(day, month, "day or month may come first", _FIX)]
     return pl.coalesce(pl.coalesce(readings).dt.to_string("iso:strict"), text)
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import polars as pl
 
 from liftstream.files.progress import warn
-from liftstream.files.table.numbers import all_plain, is_filled, looks_numeric, numbers
+from liftstream.files.table.numbers import is_filled, looks_numeric, numbers, plain_numbers
 from liftstream.files.table.sheet import Column
+from liftstream.files.table.spellings import checked_text
 
 NUMERIC_SHARE = 0.9  # of the filled cells, for a column to count as numbers with a few slips
 
@@ -25,16 +26,16 @@ def feature(column: Column) -> Feature:
     if column.kind.is_numeric():
         return Feature(numbers(column), _NO_TEXT)
     if column.sheet.format == "parquet" and column.kind != pl.Boolean:
-        return Feature(_NO_NUMBER, text)
+        return Feature(_NO_NUMBER, checked_text(column))
     lowered = text.str.to_lowercase()
     if not column.first(filled & ~lowered.is_in(["true", "false"])):
         return Feature(pl.when(filled).then(lowered == "true"), _NO_TEXT)
     if column.first(text.str.contains("^0[0-9]+$")):  # codes, such as 007
-        return Feature(_NO_NUMBER, text)
-    if all_plain(column):
-        return Feature(numbers(column), _NO_TEXT)
+        return Feature(_NO_NUMBER, checked_text(column))
+    if (plain := plain_numbers(column)) is not None:
+        return Feature(plain, _NO_TEXT)
     if column.sheet.value(looks_numeric(column).sum() / filled.sum()) < NUMERIC_SHARE:
-        return Feature(_NO_NUMBER, text)
+        return Feature(_NO_NUMBER, checked_text(column))
     value = numbers(column)
     is_stray = filled & value.is_null()
     if cell := column.first(is_stray):

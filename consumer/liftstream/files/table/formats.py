@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 
     numbers: Sequence[int]  # of the lines or rows, as an editor or a spreadsheet shows them
     columns: dict[str, pl.Series]
-    separator: str = ""
+    favours_point: bool = False  # whether 1.234 is a little over one, unless a cell says otherwise
 
 
 def read_csv(path: Path, wanted: Wanted, _scratch: Path) -> Iterator[Batch]:
@@ -42,7 +42,7 @@ def read_csv(path: Path, wanted: Wanted, _scratch: Path) -> Iterator[Batch]:
         wanted.require(path, header)
         positions = wanted.positions(path, header)
         for batch in chain([[]], watched(path, file, rows)):
-            yield _batch(batch, positions, separator)
+            yield _batch(batch, positions)._replace(favours_point=separator == ",")
 
 
 def _separator(line: str) -> str:
@@ -67,7 +67,7 @@ def _csv_rows(path: Path, lines: Iterator[str], separator: str, skipped: int) ->
             if "".join(row).strip():
                 width = width or len(row)
                 if len(row) != width:
-                    raise csv.Error(f"it has {len(row)} cells, and the header has {width}")
+                    raise csv.Error(f"the header has {width} cells, and this line {len(row)}")
                 yield number, row
             number = skipped + reader.line_num + 1
     except csv.Error as error:
@@ -116,7 +116,13 @@ def _top(sheet: CalamineSheet) -> list[list[str]]:
 
 def _sheet_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
     rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
-    return (list(map(_text, row)) for row in rows)
+    return (list(map(_sheet_text, row)) for row in rows)
+
+
+def _sheet_text(cell: object) -> str:
+    """A number gets a spelling that no text in its column can put in doubt."""
+    text = cell.value if isinstance(cell, CellError) else _text(cell)
+    return f"{text}0" if isinstance(cell, float) and _LIKE_THOUSANDS.fullmatch(text) else text
 
 
 def read_jsonl(path: Path, wanted: Wanted, _scratch: Path) -> Iterator[Batch]:
@@ -128,11 +134,11 @@ def read_jsonl(path: Path, wanted: Wanted, _scratch: Path) -> Iterator[Batch]:
         seen.update(header)
         keys = {name: header[at] for name, at in wanted.positions(path, header).items()}
         columns = {
-            name: pl.Series([_text(record.get(key)) for record in records], dtype=pl.String)
+            name: _texts([record.get(key) for record in records])
             for name in (*wanted.required, *wanted.optional)
             for key in [keys.get(name, name)]
         }
-        yield Batch([number for number, _ in lines], columns)
+        yield Batch([number for number, _ in lines], columns, favours_point=True)
     wanted.require(path, seen)
 
 
@@ -197,25 +203,26 @@ def _unzipped(path: Path, scratch: Path) -> Path:
     return scratch / "unzipped"
 
 
-def _batch(rows: Sequence[Numbered], positions: dict[str, int], separator: str = "") -> Batch:
-    columns = {
-        name: pl.Series([row[at] for _, row in rows], dtype=pl.String)
-        for name, at in positions.items()
-    }
-    return Batch([number for number, _ in rows], columns, separator)
+def _batch(rows: Sequence[Numbered], positions: dict[str, int]) -> Batch:
+    # Row by row, which is the order that the cells have in memory.
+    places = list(positions.values())
+    cells = pl.Series([row[at] for _, row in rows for at in places], dtype=pl.String)
+    columns = {name: cells.gather_every(len(positions), at) for at, name in enumerate(positions)}
+    return Batch([number for number, _ in rows], columns)
+
+
+def _texts(cells: list[Any]) -> pl.Series:
+    if set(map(type, cells)) <= {float, type(None)}:  # the usual case, many times as fast
+        return pl.Series(cells, dtype=pl.Float64).cast(pl.String).str.strip_suffix(".0")
+    return pl.Series(list(map(_text, cells)), dtype=pl.String)
 
 
 def _text(cell: object) -> str:
-    """A typed cell, spelled so that it can be read in one way only."""
-    if isinstance(cell, float):
-        if cell.is_integer() and abs(cell) < 1e15:  # beyond that, a spreadsheet has lost digits
-            return str(int(cell))
-        text = f"{cell:.16e}" if cell.is_integer() else repr(cell)
-        return f"{text}0" if text[-4:-3] == "." and _LIKE_THOUSANDS.fullmatch(text) else text
+    if isinstance(cell, float) and cell.is_integer():
+        # A spreadsheet keeps 15 digits, so a longer number must not pass for an identifier.
+        return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.16e}"
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    if isinstance(cell, CellError):
-        return cell.value
     return "" if cell is None else str(cell)
 
 

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from liftstream.files.table.sheet import Column
+from liftstream.files.table.sheet import Column, Reading
 
 # Not a dash, which accountants write for zero.
 _MISSING = ["NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n"), 0.0
 )
+_MINUS = "\u2212"
 _SPACES = " '\u2019\u00a0\u202f"
 
 
@@ -19,15 +20,12 @@ def is_filled(column: Column) -> pl.Expr:
 
 def numbers(column: Column) -> pl.Expr:
     """Null where a cell is not a number."""
-    if column.kind.is_numeric():
-        return _plain(column)
+    if (plain := plain_numbers(column)) is not None:
+        return plain
     point, comma = _written(column, ".", ","), _written(column, ",", ".")
-    # Between commas 1.234 is what a program wrote. Elsewhere it may be a thousand and more.
-    if column.sheet.separator == ",":
-        if all_plain(column):
-            return _plain(column)
-        if not column.first(column.text.str.contains(",") & looks_numeric(column)):
-            return point
+    has_comma = column.text.str.contains(",") & looks_numeric(column)
+    if column.sheet.favours_point and not column.first(has_comma):
+        return point.value
     return column.settle(
         point,
         comma,
@@ -38,31 +36,34 @@ def numbers(column: Column) -> pl.Expr:
 
 def amounts(column: Column) -> pl.Expr:
     """Numbers, with true and yes as 1, and false and no as 0."""
+    if (plain := plain_numbers(column)) is not None:
+        return plain
     truths = column.text.str.to_lowercase().replace_strict(_TRUTHS, default=None)
     return pl.coalesce(numbers(column), truths)
 
 
 def looks_numeric(column: Column) -> pl.Expr:
-    return _written(column, ".", ",").is_not_null() | _written(column, ",", ".").is_not_null()
+    return _written(column, ".", ",").fits | _written(column, ",", ".").fits
 
 
-def all_plain(column: Column) -> bool:
-    """Whether every filled cell is a number as programs write them."""
-    return not column.first(is_filled(column) & _plain(column).is_null())
-
-
-def _plain(column: Column) -> pl.Expr:
+def plain_numbers(column: Column) -> pl.Expr | None:
+    """The quick reading, if every filled cell is a number as programs write them."""
     # A 32-bit 0.1 goes through its text, or it would become 0.10000000149.
     exact = column.kind.is_numeric() and column.kind != pl.Float32
-    return (column.cells if exact else column.text).cast(pl.Float64, strict=False).fill_nan(None)
+    plain = (column.cells if exact else column.text).cast(pl.Float64, strict=False).fill_nan(None)
+    if column.kind.is_numeric():
+        return plain
+    if column.first(is_filled(column) & plain.is_null()):
+        return None
+    proof = plain.is_not_null() & ~_written(column, ",", ".").fits
+    is_clear = column.sheet.favours_point or column.first(proof)
+    return plain if is_clear or not column.first(column.text.str.contains(r"\.")) else None
 
 
-def _written(column: Column, decimal: str, thousands: str) -> pl.Expr:
-    mark = f"[{thousands}{_SPACES}]"
-    whole = rf"[0-9]*|[1-9][0-9]{{0,2}}({mark}[0-9]{{3}})+"
-    text = column.text.str.replace("\u2212", "-")
-    fits = text.str.contains(
-        rf"(?i)^[+-]?(({whole})([{decimal}][0-9]*)?(e[+-]?[0-9]+)?|inf(inity)?)$"
-    )
-    digits = text.str.replace_all(mark, "").str.replace(decimal, ".", literal=True)
-    return pl.when(fits).then(digits.cast(pl.Float64, strict=False))
+def _written(column: Column, decimal: str, thousands: str) -> Reading:
+    marks = thousands + _SPACES
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+"
+    digits = rf"({whole})([{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    fits = column.text.str.contains(rf"(?i)^[-+{_MINUS}]?(({digits})(e[-+]?[0-9]+)?|inf(inity)?)$")
+    plain = column.text.str.replace_many(dict.fromkeys(marks, "") | {decimal: ".", _MINUS: "-"})
+    return Reading(fits, pl.when(fits).then(plain.cast(pl.Float64, strict=False)))

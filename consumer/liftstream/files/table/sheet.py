@@ -24,11 +24,12 @@ class Sheet:
             part = pl.DataFrame({str(at): cells for at, cells in enumerate(batch.columns.values())})
             if self.format != "parquet":
                 part = part.select(pl.all().str.strip_chars())
+            part = part.with_columns(pl.col(pl.String).replace("", None))
             self._parts.append(scratch / f"{len(self._parts)}.arrow")
             numbers = pl.Series("number", batch.numbers, pl.Int64)
-            part.with_columns(numbers).write_ipc(self._parts[-1], compression="lz4")
+            part.with_columns(numbers).write_ipc(self._parts[-1])
             self.rows += len(part)
-        self.separator = batch.separator
+        self.favours_point = batch.favours_point
         self.columns = {
             name: Column(self, name, pl.col(str(at)), cells.dtype)
             for at, (name, cells) in enumerate(batch.columns.items())
@@ -55,6 +56,13 @@ class Cell(NamedTuple):
     text: str
 
 
+class Reading(NamedTuple):
+    """One way to read a column: which cells fit it, and their values, null for the others."""
+
+    fits: pl.Expr
+    value: pl.Expr
+
+
 class Column(NamedTuple):
     sheet: Sheet
     name: str
@@ -74,7 +82,7 @@ class Column(NamedTuple):
             whole = (self.cells == self.cells.floor()) & (self.cells.abs() < 2**53)
             digits = self.cells.cast(pl.Int64, strict=False).cast(pl.String)
             text = pl.when(whole).then(digits).when(self.cells.is_not_nan()).then(text)
-        return pl.when(text != "").then(text)
+        return text
 
     def first(self, condition: pl.Expr) -> Cell | None:
         found = self.sheet.query().filter(condition).select(NUMBER, self.text.alias("text")).head(1)
@@ -90,15 +98,16 @@ class Column(NamedTuple):
         if cell := self.first(condition):
             raise InputError(f"{self.about(cell)} {complaint}")
 
-    def settle(self, usual: pl.Expr, other: pl.Expr, readings: str, fix: str) -> pl.Expr:
-        """The one of two readings that the cells prove. Each is null where it does not fit."""
-        for_usual = self.first(usual.is_not_null() & other.is_null())
-        for_other = self.first(other.is_not_null() & usual.is_null())
+    def settle(self, usual: Reading, other: Reading, doubt: str, fix: str) -> pl.Expr:
+        """The values by the one of two readings that the cells prove."""
+        for_usual = self.first(usual.fits & ~other.fits)
+        for_other = self.first(other.fits & ~usual.fits)
         if for_usual and for_other:
             raise InputError(
                 f"{self.about(for_other)} is not written like {for_usual.text!r:.60} "
                 f"in {self.sheet.place(for_usual.number)}. {fix}"
             )
         if not (for_usual or for_other):
-            self.refuse(usual != other, f"is ambiguous: {readings}, and no other cell tells. {fix}")
-        return other if for_other else usual
+            complaint = f"is ambiguous: {doubt}, and no other cell tells. {fix}"
+            self.refuse(usual.value != other.value, complaint)
+        return (other if for_other else usual).value
