@@ -11,10 +11,11 @@ import sys
 import numpy as np
 from liftstream import Model
 
-w = np.arange(2_000) % 2
-model = Model("shrunk", prior_weight=500)
-model.learn_many(np.empty((2_000, 0)), w, 3.0 * w)
-print(Model.from_bytes(model.to_bytes()).predict_one({}), "liftstream_plugins.forest" in sys.modules)
+w = np.arange(1_800) % 2
+model = Model("shrunk", prior_weight=450)
+model.learn_many(np.empty((1_800, 0)), w, 3.0 * w)
+print(Model.from_bytes(model.to_bytes()).predict_one({}))
+print("liftstream_plugins.forest" in sys.modules)
 """
 
 
@@ -35,5 +36,5 @@ def test_an_outside_plugin_runs_and_unnamed_ones_are_not_imported(tmp_path):
     (info / "entry_points.txt").write_text(points)
     printed = subprocess.check_output([sys.executable, "-c", USE], cwd=tmp_path, text=True)
     uplift, forest_imported = printed.split()
-    assert abs(float(uplift) - 1.5) < 1e-6  # 2,000 rows weigh 500, as much as the prior
+    assert abs(float(uplift) - 1.5) < 1e-6  # 1,800 rows weigh 450, as much as the prior
     assert forest_imported == "False"

@@ -15,7 +15,7 @@ from liftstream.learn import alerts, registry
 from liftstream.learn.stretches import TICK
 from liftstream.plugin import Batch, State
 
-ROWS_BETWEEN_FALSE_ALARMS = 5e6
+ROWS_BETWEEN_FALSE_ALARMS = 1e7
 REFERENCE_ROWS = 1_000
 MOMENT_MEMORY = 20_000
 AVERAGE, SEGMENTS = range(2)
@@ -39,10 +39,8 @@ class Surprises(NamedTuple):
     surprise: Floats
     """The score less what its past led one to expect."""
     weight: Floats
-    lever: Floats
-    """What one unit of outcome adds to the score."""
     reach: Floats
-    """The mean of ``(weight * lever)^4`` over the arms that the row might have had."""
+    """The mean of ``(weight / e_w)^4`` over the two arms that the row might have had."""
     residual: Floats
     standing: Floats
     """The expected score less the average."""
@@ -64,8 +62,8 @@ class Watch:
         self._rows, self._weight, self._total = 0, 0.0, 0.0
 
     def learn(self, batch: Batch, positions: Ints) -> None:
-        score, weight = batch.contrast(self._arm)
-        weight = weight * (batch.concurrent(self._arm) & (positions >= self._since))
+        score, weight, _ = self._levelled(batch, positions)
+        weight = weight * (positions >= self._since)
         if weight.any():
             self._reference.learn(batch.x, score, weight)
             self._rows += int(np.count_nonzero(weight))
@@ -76,17 +74,13 @@ class Watch:
         """Takes whole ticks. After an alert it is quiet until it has learned the new effect."""
         if self._rows < REFERENCE_ROWS:
             return None
-        score, weight = batch.contrast(self._arm)
-        weight = weight * batch.concurrent(self._arm)
-        expected = self._reference.predict(batch.x)
-        control, treated = np.maximum(batch.propensity[:, [0, self._arm]], 1e-300).T
-        lever = (batch.w == self._arm) / treated - (batch.w == 0) / control
-        residual = batch.y - batch.outcome[np.arange(len(batch)), batch.w]
+        score, weight, residual = self._levelled(batch, positions)
+        expected, ticks = self._reference.predict(batch.x), positions // TICK
         standing = expected - self._total / self._weight
-        ticks = positions // TICK
-        share = treated / (control + treated)
+        control, treated = batch.propensity[:, 0], batch.propensity[:, self._arm]
+        share = treated / np.maximum(control + treated, 1e-300)
         reach = weight * (1 - 3 * share * (1 - share))
-        seen = Surprises(ticks, score - expected, weight, lever, reach, residual, standing)
+        seen = Surprises(ticks, score - expected, weight, reach, residual, standing)
         at = _bet(self._detector, seen)
         if at < 0:
             return None
@@ -94,6 +88,20 @@ class Watch:
         kind, stake = divmod(int(wealth.argmax()), len(STAKES))
         self._restart((int(ticks[at]) + 1) * TICK)
         return alerts.effect_drift(self._since, self._arm, kind == SEGMENTS, STAKES[stake] > 0)
+
+    def _levelled(self, batch: Batch, positions: Ints) -> tuple[Floats, Floats, Floats]:
+        """Scores, weights and residuals, without what moved in all arms alike during each tick."""
+        score, weight = batch.contrast(self._arm)
+        own = np.arange(len(batch)) * batch.arms + batch.w
+        residual, ticks = (
+            batch.y - batch.outcome.take(own),
+            positions // TICK - positions[0] // TICK,
+        )
+        level = (np.bincount(ticks, residual) / np.maximum(np.bincount(ticks), 1)).take(ticks)
+        side = (batch.w == self._arm).astype(np.float64) - (batch.w == 0)
+        weight = weight * batch.concurrent(self._arm)
+        shift = side * level / np.where(weight > 0, batch.propensity.take(own), np.inf).clip(1e-9)
+        return score - shift, weight, residual - level
 
     def state(self) -> State:
         sums = [self._since, self._rows, self._weight, self._total]
@@ -113,15 +121,13 @@ def _bet(detector: Detector, seen: Surprises) -> int:
     surprise, or that times its standing, and ``size`` is ``sqrt(sum(u^4) / sum(u^2))`` so far.
     Those sums are averaged over the arms, since a small arm's rare events may be yet to come.
     """
-    ticks, surprise, weight, lever, reach, residual, standing = seen
+    ticks, surprise, weight, reach, residual, standing = seen
     wealth, squares, fourths, rows = detector
     start = 0
     while start < len(ticks):
-        stop, level = start, 0.0
+        stop = start
         while stop < len(ticks) and ticks[stop] == ticks[start]:
-            level += residual[stop]
             stop += 1
-        level /= stop - start  # what moved in all arms alike is no effect
         evidence = 0.0
         for kind in range(2):
             known = rows[kind] >= REFERENCE_ROWS / 2 and fourths[kind] > 0
@@ -130,8 +136,8 @@ def _bet(detector: Detector, seen: Surprises) -> int:
                 if weight[i] == 0:
                     continue
                 along = standing[i] if kind else 1.0
-                u = weight[i] * (surprise[i] - level * lever[i]) * along
-                square = ((residual[i] - level) * along) ** 2
+                u = weight[i] * surprise[i] * along
+                square = (residual[i] * along) ** 2
                 squares[kind] += weight[i] * square - squares[kind] / MOMENT_MEMORY
                 fourths[kind] += reach[i] * square * square - fourths[kind] / MOMENT_MEMORY
                 rows[kind] += 1

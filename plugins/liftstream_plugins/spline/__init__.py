@@ -46,7 +46,8 @@ class Spline(Learner):
     def predict(self, x: Inputs) -> Floats:
         prediction = np.full(len(x), self.intercept)
         evaluate(self.basis, x.bins, x.values, self.coefficients, prediction)
-        return prediction.clip(*self.bounds)
+        np.clip(prediction, self.bounds[0], self.bounds[1], out=prediction)
+        return prediction
 
     def _make_room(self, x: Inputs) -> None:
         self.basis = extended(self.basis, x)
