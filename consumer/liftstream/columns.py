@@ -137,9 +137,10 @@ class Labels(Table):
     def used(cls, codes: Codes, words: list[str]) -> Self:
         """The same column without the words that no row holds."""
         present = np.zeros(len(words), np.bool_)
-        present[codes] = True
-        if present.all():
-            return cls(codes, words)
+        for some in (codes[: 8 * len(words)], codes):  # the first few often hold them all
+            present[some] = True
+            if present.all():
+                return cls(codes, words)
         renumbered = np.cumsum(present, dtype=np.int32) - 1
         return cls(renumbered.take(codes), [words[code] for code in np.flatnonzero(present)])
 

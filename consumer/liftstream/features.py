@@ -2,17 +2,51 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.columns import Bytes, Codes, Floats, Hashes, Labels, Table, mix, ranges
+from liftstream.columns import Bytes, Codes, Floats, Hashes, Ints, Labels, Table, mix
 
 Value = float | int | bool | str | None
 
 NUMBER, BOOLEAN, TEXT = 0, 1, 2
 _KINDS = {float: NUMBER, int: NUMBER, bool: BOOLEAN, str: TEXT, type(None): NUMBER}
+
+
+class Cells(NamedTuple):
+    names: Codes
+    kinds: Bytes
+    values: Floats
+
+
+@njit(cache=True)
+def _gather(cells: Cells, counts: Codes, rows: Ints, levels: int) -> tuple[Cells, Ints]:
+    """The cells of some rows with their texts numbered anew, and each number's old level."""
+    starts = np.zeros(len(counts) + 1, np.int64)
+    for row, count in enumerate(counts):
+        starts[row + 1] = starts[row] + count
+    size = 0
+    for row in rows:
+        size += counts[row]
+    taken = Cells(np.empty(size, np.int32), np.empty(size, np.uint8), np.empty(size, np.float64))
+    new_level, old_level = np.full(levels, -1), np.empty(levels, np.int64)
+    filled = found = 0
+    for row in rows:
+        for cell in range(starts[row], starts[row + 1]):
+            value = cells.values[cell]
+            if cells.kinds[cell] == TEXT:
+                level = int(value)
+                if new_level[level] < 0:
+                    new_level[level], old_level[found] = found, level
+                    found += 1
+                value = new_level[level]
+            taken.names[filled], taken.kinds[filled] = cells.names[cell], cells.kinds[cell]
+            taken.values[filled] = value
+            filled += 1
+    return taken, old_level[:found]
 
 
 class Features(Table):
@@ -77,12 +111,12 @@ class Features(Table):
 
     def take(self, rows: NDArray[Any]) -> Self:
         counts = self.counts.take(rows)
-        cells = ranges((np.cumsum(self.counts) - self.counts).take(rows), counts.astype(np.int64))
-        kinds, values = self.kinds.take(cells), self.values.take(cells)
-        is_text = np.flatnonzero(kinds == TEXT)
-        texts = Labels.used(values[is_text].astype(np.int32), self.levels)
-        values[is_text] = texts.codes
-        return type(self)(counts, self.names.take(cells), kinds, values, texts.words)
+        cells = Cells(self.names.codes, self.kinds, self.values)
+        taken, levels = _gather(cells, self.counts, rows.astype(np.int64), len(self.levels))
+        names = Labels.used(taken.names, self.names.words)
+        return type(self)(
+            counts, names, taken.kinds, taken.values, [self.levels[i] for i in levels]
+        )
 
     @classmethod
     def _concat(cls, parts: Sequence[Self]) -> Self:

@@ -25,6 +25,10 @@ _EPOCH_TEXT = re.compile(r"(?!\d{8}$)\d+(\.\d+)?")  # eight digits are a date: 2
 
 def parse_time(value: object) -> int:
     """Reads ISO 8601 (UTC if it has no zone) or an epoch number, whose size tells its unit."""
+    if type(value) is int or type(value) is float:
+        if not 0 <= value < 10**17:
+            raise _not_a_time(value)
+        return round(value * (SECOND if value < 10**11 else 1_000 if value < 10**14 else 1))
     if isinstance(value, str):
         if value[4:5] != "-" and _EPOCH_TEXT.fullmatch(value):
             return parse_time(float(value) if "." in value else int(value))
@@ -32,11 +36,9 @@ def parse_time(value: object) -> int:
             value = datetime.fromisoformat(value)
         except ValueError:
             raise _not_a_time(value) from None
-    if isinstance(value, datetime):
-        return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e17:
-        return round(value * (SECOND if value < 1e11 else 1_000 if value < 1e14 else 1))
-    raise _not_a_time(value)
+    if not isinstance(value, datetime):
+        raise _not_a_time(value)
+    return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
 
 
 def _not_a_time(value: object) -> ValueError:

@@ -34,7 +34,7 @@ def test_features_come_out_as_they_went_in(tmp_path):
     ("broken", "cause"),
     [
         (b"{", "truncated"),
-        (b'{"unit": "\xff"}', "utf-8"),
+        (b'{"unit": "\xff"}', "UTF-8"),
         (None, "empty"),
         (b"[1]", "Expected `object`"),
         (b'{"a":' + b"[" * 100_000, "recursion"),

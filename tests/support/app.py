@@ -57,6 +57,7 @@ class App:
         topics = map(NewTopic, (self.assignments, self.outcomes), partitions)
         for request in self.admin.create_topics(list(topics)).values():
             request.result()
+        wait_for(lambda: self.ends(self.assignments) and self.ends(self.outcomes))
         self.settings = {
             "name": self.name,
             "state_dir": str(folder / "state"),

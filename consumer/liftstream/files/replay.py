@@ -10,13 +10,14 @@ import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
-from liftstream.blocks import Assignments, EventBlock, Kind, Outcomes, Report
+from liftstream.blocks import Assignments, EventBlock, Kind, Outcomes, PublishedModel, Report
 from liftstream.columns import Ints
 from liftstream.config import Config
 from liftstream.errors import InputError
 from liftstream.files.credible import last_credible_time
 from liftstream.files.events import read_events
 from liftstream.files.pipeline import Pipeline
+from liftstream.files.progress import progress
 from liftstream.ingest.stage import Ingest, Source, T
 from liftstream.learn.study import check_estimators
 from liftstream.output import Output
@@ -35,6 +36,7 @@ class Replayed(NamedTuple):
     tally: Tally
     open_windows: int
     estimates: list[Estimate]  # the final ones
+    models: list[PublishedModel]  # likewise
     alerts: list[Alert]
 
 
@@ -44,6 +46,7 @@ class Results:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self._files = {n: stack.enter_context((folder / f"{n}.jsonl").open("wb")) for n in RESULTS}
         self.estimates: dict[tuple[str, ...], Estimate] = {}
+        self.models: dict[tuple[str, str], PublishedModel] = {}
         self.alerts: list[Alert] = []
 
     def write(self, output: Output) -> None:
@@ -52,6 +55,7 @@ class Results:
         self.estimates |= {
             (e.experiment, e.metric, e.arm, e.estimator): e for e in output.estimates
         }
+        self.models |= {(model.experiment, model.metric): model for model in output.models}
         self.alerts += output.alerts
 
 
@@ -137,7 +141,10 @@ def replay(
         for name in RESULTS:
             (scratch / f"{name}.jsonl").replace(out / f"{name}.jsonl")
         estimates = [estimate for _, estimate in sorted(results.estimates.items())]
-        return Replayed(until, tally, pipeline.join.open_windows(), estimates, results.alerts)
+        models = [model for _, model in sorted(results.models.items())]
+        return Replayed(
+            until, tally, pipeline.join.open_windows(), estimates, models, results.alerts
+        )
 
 
 def _blocks(
@@ -146,10 +153,12 @@ def _blocks(
     """Small at first, so that scores come from a model about as fresh as a worker's would be."""
     times = np.sort(np.concatenate([assigned.times, observed.times]), kind="stable")
     start, played = DAWN, 0
-    while played < len(times):
-        step = min(max(played // 10, FIRST_STEP_ROWS), STEP_ROWS)
-        end = int(times[min(played + step, len(times)) - 1])
-        reports = [assigned.report(end), observed.report(end)]
-        yield EventBlock(reports, assigned.take(start, end), observed.take(start, end))
-        start, played = end, int(times.searchsorted(end, "right"))
+    with progress("Replaying", len(times)) as show:
+        while played < len(times):
+            step = min(max(played // 10, FIRST_STEP_ROWS), STEP_ROWS)
+            end = int(times[min(played + step, len(times)) - 1])
+            reports = [assigned.report(end), observed.report(end)]
+            yield EventBlock(reports, assigned.take(start, end), observed.take(start, end))
+            start, played = end, int(times.searchsorted(end, "right"))
+            show(played)
     yield EventBlock([each.last_report(until, quiet=not declared) for each in (assigned, observed)])

@@ -40,6 +40,7 @@ class Changelog:
         self.store = Store(cache / task.topic / str(task.partition))
         self.head: Head | None = None
         self.cached = self.store.note("changelog", int)  # the offset of the last message applied
+        self._last_head: bytes | None = None
         self._head_offset = 0
 
     def apply(self, key: str, message: Message) -> None:
@@ -49,19 +50,19 @@ class Changelog:
             return
         name, _, part = key.rpartition("#")
         if key == "head":
-            self.head = self._read_head(message.value() or b"")
-        elif part.isdecimal():
-            self.store.write(name, int(part), message.value())
+            self._last_head = message.value()
         else:
-            raise self.refusal(f"is foreign: liftstream did not write offset {offset}")
+            self.store.write(name, int(part) if part.isdecimal() else 0, message.value())
         self.store.set_note("changelog", offset)
 
-    def is_whole(self) -> bool:
+    def verify(self) -> bool:
+        """Reads the last head that was applied, and says whether the entries add up to it."""
+        self.head = self._read_head(self._last_head) if self._last_head else None
         return self.store.checksum == (self.head.checksum if self.head else 0)
 
     def forget_cache(self) -> None:
         self.store.destroy()
-        self.store, self.head, self.cached = Store(self.store.folder), None, None
+        self.store, self.cached = Store(self.store.folder), None
 
     def write(self, produce: Produce, offset: int | None, extra: object) -> int:
         """Logs the store's changes as of an input offset, or with None only a new ``extra``.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from liftstream.kafka.clients import REQUEST_SECONDS
@@ -33,6 +33,15 @@ def partition_count(admin: AdminClient, topic: str) -> int:
     if found.error is not None:
         raise KafkaException(found.error)
     return len(found.partitions)
+
+
+def topic_ids(admin: AdminClient, topics: Iterable[str]) -> dict[str, str]:
+    """The ids, which change when a topic is made anew. Only a controller can tell them."""
+    cluster = admin.list_topics(timeout=REQUEST_SECONDS)
+    if cluster.controller_id not in cluster.brokers:
+        return {}
+    answers = admin.describe_topics(TopicCollection(list(topics)), request_timeout=REQUEST_SECONDS)
+    return {topic: str(answer.result().topic_id) for topic, answer in answers.items()}
 
 
 def ask_offsets(admin: AdminClient, places: Iterable[Place], spec: Any) -> dict[Place, Future[Any]]:

@@ -52,7 +52,13 @@ def read_manifest(clients: Clients, topic: str) -> Settings:
     return stored
 
 
-def check_manifest(stored: Settings, config: Config) -> None:
+def check_manifest(stored: Settings, config: Config, topic_ids: dict[str, str]) -> None:
+    for topic, identifier in topic_ids.items():
+        if stored.get(f"id of {topic}", identifier) != identifier:
+            raise StateError(
+                f"The topic {topic!r} was deleted and made anew, so the stored offsets mean "
+                "nothing in it. Start afresh with `liftstream reset`."
+            )
     for key, value in fixed_settings(config).items():
         if stored.get(key, value) != value:
             old, new = (json.encode(each).decode() for each in (stored[key], value))
@@ -62,9 +68,12 @@ def check_manifest(stored: Settings, config: Config) -> None:
             )
 
 
-def agree_on_manifest(clients: Clients, topic: str, stored: Settings, config: Config) -> str:
+def agree_on_manifest(
+    clients: Clients, topic: str, stored: Settings, config: Config, topic_ids: dict[str, str]
+) -> str:
     """Adds this worker's new settings, and returns the application's id."""
     mine = {"application": uuid4().hex, **fixed_settings(config)}
+    mine |= {f"id of {name}": identifier for name, identifier in topic_ids.items()}
     if news := {key: value for key, value in mine.items() if key not in stored}:
         producer = clients.producer()
         producer.produce(topic, json.encode(news), partition=0, on_delivery=_raise_failure)
@@ -72,7 +81,7 @@ def agree_on_manifest(clients: Clients, topic: str, stored: Settings, config: Co
         stored = read_manifest(clients, topic)
         if mine.keys() - stored.keys():
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Writing {topic} timed out"))
-    check_manifest(stored, config)
+    check_manifest(stored, config, topic_ids)
     return str(stored["application"])
 
 

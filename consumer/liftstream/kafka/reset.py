@@ -1,8 +1,9 @@
 """Starts an application afresh."""
 
 import shutil
+import time
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError
 
 from liftstream.config import Config
 from liftstream.errors import LiftstreamError
@@ -36,13 +37,16 @@ class Reset:
             shutil.rmtree(cache)
 
     def _delete_group(self) -> None:
-        try:
-            self._admin.delete_consumer_groups([self.group])[self.group].result()
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.NON_EMPTY_GROUP:
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while failure := self._admin.delete_consumer_groups([self.group])[self.group].exception():
+            code = failure.args[0].code()
+            if code == KafkaError.GROUP_ID_NOT_FOUND:
+                return
+            if code == KafkaError.NON_EMPTY_GROUP:
                 raise LiftstreamError(
                     f"Workers of {self.group!r} are running, so nothing was deleted. Stop them "
                     "first. One that was killed counts as running for ten seconds more."
-                ) from None
-            if error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND:
-                raise
+                )
+            if time.monotonic() > deadline:
+                raise failure
+            time.sleep(0.2)  # a new cluster has yet to elect the group's coordinator

@@ -17,16 +17,15 @@ def restore(
     """Works in slices, between which the caller keeps its place in the group."""
     committed = yield from _await_previous_owners(changelogs, member)
     yield from _read(changelogs, reader, admin)
-    if stale := [
-        log for log in changelogs if log.head and log.cached is not None and not log.is_whole()
-    ]:
+    doubtful = [log for log in changelogs if not log.verify()]
+    if stale := [log for log in doubtful if log.head and log.cached is not None]:
         for log in stale:
             log.forget_cache()
         yield from _read(stale, reader, admin)
     for log in changelogs:
         if log.head is None and (log.task in committed or log.cached is not None):
             raise log.refusal("is gone, though the task has run before")
-        if not log.is_whole():
+        if not log.verify():
             raise log.refusal("is torn: its entries do not match its checksum")
 
 

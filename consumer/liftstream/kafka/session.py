@@ -81,6 +81,7 @@ class Session:
     def _work(self, share: Share, places: list[Place]) -> None:
         """Restores and runs one assignment, for as long as it stands."""
         started = time.monotonic()
+        log.info("restoring", partitions=len(places))
         with closing(self._clients.reader()) as reader:
             for _ in share.restore(places, reader):
                 self._poll_idly(0)

@@ -87,10 +87,11 @@ class Worker:
 
         stored = read_manifest(clients, topics.settings) if topics.settings in existing else {}
         existing = cluster.partition_counts(admin)
+        ids = cluster.topic_ids(admin, topics.inputs.values())
         if stored:
-            check_manifest(stored, config)
+            check_manifest(stored, config, ids)
             topics.check_internal(existing)
         topics.create(admin, existing)
-        identifier = agree_on_manifest(clients, topics.settings, stored, config)
+        identifier = agree_on_manifest(clients, topics.settings, stored, config, ids)
         topics.check_internal(cluster.partition_counts(admin))
         return Application(config, topics, identifier, slot.cache(identifier), self._goal)

@@ -115,6 +115,7 @@ class Study:
                 time=format_time(self._time),
             )
             for effect in self.model.effects()
+            if effect.arm < len(self._arms)
         ]
 
     def published_model(self) -> PublishedModel | None:

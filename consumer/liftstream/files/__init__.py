@@ -1,0 +1,1 @@
+"""The in-process runner: drives the same stages from files."""
