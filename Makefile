@@ -1,13 +1,16 @@
 PYTHON ?= python3
 INSTALL = -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint soak
 
 demo: .venv-demo/installed
 	.venv-demo/bin/liftstream demo
 
 test: lint
 	.venv/bin/pytest --numprocesses 2
+
+soak: .venv/installed
+	.venv/bin/python -m tests.faults.harness
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -8,7 +8,9 @@ import numpy as np
 
 START_MS = 1_700_000_000_000
 HOUR_MS = 3_600_000
-CHUNK = 50_000
+CHUNK, PROFILES = 100_000, 250_000  # units draw their features from this many sets
+ASSIGNMENT = b'{"unit":"user-%d","experiment":"test-%d","arm":"%s","time":%d,"features":%s}'
+OUTCOME = b'{"unit":"user-%d","event":"purchase","value":%.2f,"time":%d}'
 SETTINGS = {
     "partitions": 4,
     "metrics": {"spend": {"event": "purchase", "aggregate": "sum", "window": "1h"}},
@@ -27,39 +29,35 @@ class Workload(NamedTuple):
 
     def chunks(self) -> Iterator[tuple[list[bytes], list[bytes]]]:
         """Assignments and outcomes, each in order of time."""
-        rng, coming = np.random.default_rng(0), []
+        rng = np.random.default_rng(0)
+        x = rng.standard_normal((PROFILES, 8)).round(4)
+        channels = rng.choice(["web", "app", "store"], PROFILES).tolist()
+        countries = rng.choice([f"c{i}" for i in range(20)], PROFILES).tolist()
+        names = [*(f"x{i}" for i in range(8)), "channel", "country"]
+        rows = zip(*x.T.tolist(), channels, countries, strict=True)
+        profiles = np.array(
+            [msgspec.json.encode(dict(zip(names, r, strict=True))) for r in rows], object
+        )
+        coming = np.empty((0, 3), np.int64)  # time, unit, cents
         for first in range(0, self.units, CHUNK):
-            numbers = np.arange(first, min(first + CHUNK, self.units))
-            n, units = len(numbers), [f"user-{number}" for number in numbers.tolist()]
-            times = (START_MS + numbers * self.spacing_ms).astype(np.int64)
-            x, treated = rng.standard_normal((n, 8)).round(4), rng.random(n) < 0.5
-            columns = {f"x{i}": x[:, i].tolist() for i in range(8)}
-            columns["channel"] = rng.choice(["web", "app", "store"], n).tolist()
-            columns["country"] = rng.choice([f"c{i}" for i in range(20)], n).tolist()
-            features = [
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            ]
-            experiments = [f"test-{i}" for i in (numbers % self.experiments).tolist()]
-            arms = np.where(treated, "coupon", "control").tolist()
+            units = np.arange(first, min(first + CHUNK, self.units))
+            times = (START_MS + units * self.spacing_ms).astype(np.int64)
+            who, treated = rng.integers(0, PROFILES, len(units)), rng.random(len(units)) < 0.5
+            arms = np.where(treated, b"coupon", b"control")
+            columns = units, units % self.experiments, arms, times, profiles[who]
             assignments = [
-                {"unit": u, "experiment": e, "arm": a, "time": t, "features": f}
-                for u, e, a, t, f in zip(
-                    units, experiments, arms, times.tolist(), features, strict=True
-                )
+                ASSIGNMENT % row for row in zip(*(c.tolist() for c in columns), strict=True)
             ]
 
-            chance = 0.275 + 0.05 * np.tanh(x[:, 1]) + 0.1 * treated * (x[:, 0] > 0)
-            buyers = np.flatnonzero(rng.random(n) < chance)
-            bought = (times[buyers] + rng.integers(0, HOUR_MS, len(buyers))).tolist()
-            values = rng.lognormal(3, 0.5, len(buyers)).round(2).tolist()
-            coming += zip(bought, (units[i] for i in buyers), values, strict=True)
-            now = times[-1] if numbers[-1] < self.units - 1 else self.until
-            outcomes = [
-                {"unit": unit, "event": "purchase", "value": value, "time": time}
-                for time, unit, value in sorted(each for each in coming if each[0] <= now)
-            ]
-            coming = [each for each in coming if each[0] > now]
-            yield _lines(assignments), _lines(outcomes)
+            chance = 0.275 + 0.05 * np.tanh(x[who, 1]) + 0.1 * treated * (x[who, 0] > 0)
+            buys = rng.random(len(units)) < chance
+            bought = times[buys] + rng.integers(0, HOUR_MS, buys.sum())
+            cents = rng.lognormal(7.6, 0.5, buys.sum()).astype(np.int64)
+            coming = np.vstack([coming, np.column_stack([bought, units[buys], cents])])
+            is_due = coming[:, 0] <= (times[-1] if units[-1] < self.units - 1 else self.until)
+            due, coming = coming[is_due], coming[~is_due]
+            due = due[np.argsort(due[:, 0])].tolist()
+            yield assignments, [OUTCOME % (unit, cents / 100, time) for time, unit, cents in due]
 
     def send(self, app) -> int:
         """Returns the number of messages."""
@@ -69,7 +67,3 @@ class Workload(NamedTuple):
             app.send(app.outcomes, outcomes)
             messages += len(assignments) + len(outcomes)
         return messages
-
-
-def _lines(records: list[dict]) -> list[bytes]:
-    return msgspec.json.Encoder().encode_lines(records).splitlines()

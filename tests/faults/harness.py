@@ -127,7 +127,10 @@ class Harness:
         until = max(until, left + 1_000)
         for worker in [self.app.start("--until", until) for _ in range(2)]:
             assert worker.wait(600) == 0, worker.log.read_text()
-        return verify(self.app, self.assignments, self.outcomes, until)
+        flag = Path(os.environ["SLOW_FLAG"])
+        flag.unlink(missing_ok=True)
+        stalls = len(flag.with_suffix(".log").read_text().split())
+        return verify(self.app, self.assignments, self.outcomes, until) | {"plugin stalls": stalls}
 
     # The faults.
 
@@ -240,9 +243,7 @@ class Harness:
         flag = Path(os.environ["SLOW_FLAG"])
         flag.with_suffix(".new").write_text(str(TIMEOUT + 1.5))
         flag.with_suffix(".new").rename(flag)
-        for _ in range(2):
-            self.at_work()
-        time.sleep(TIMEOUT)
+        self.at_work()  # the stall comes with the model's next step, perhaps amid a later fault
 
     def _delete_state_folder(self):
         shutil.rmtree(self.app.settings["state_dir"])

@@ -13,6 +13,8 @@ class Slow(Estimator):
         if flag.exists():
             seconds = float(flag.read_text())
             flag.unlink(missing_ok=True)
+            with flag.with_suffix(".log").open("a") as log:
+                log.write("stalled\n")
             time.sleep(seconds)
 
     def effect(self, arm):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import uuid
+from itertools import cycle
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, Producer, TopicPartition
@@ -49,10 +50,13 @@ def last_estimates(records):
 
 
 class App:
-    def __init__(self, address, folder, settings, partitions=(3, 2)):
-        self.name, self.folder = f"t{uuid.uuid4().hex[:8]}", folder
+    def __init__(self, address, folder, settings, partitions=(3, 2), name=None):
+        self.name, self.folder = name or f"t{uuid.uuid4().hex[:8]}", folder
         self.client = {"bootstrap.servers": address, "log_level": 0}
-        self.admin, self.producer = AdminClient(self.client), Producer(self.client)
+        self.admin, self.producer = (
+            AdminClient(self.client),
+            Producer(self.client | {"queue.buffering.max.messages": 0}),
+        )
         self.assignments, self.outcomes = f"{self.name}-assignments", f"{self.name}-outcomes"
         topics = map(NewTopic, (self.assignments, self.outcomes), partitions)
         for request in self.admin.create_topics(list(topics)).values():
@@ -80,12 +84,8 @@ class App:
     def send(self, topic, records, partitions=None):
         """Unkeyed, and in turn to each partition."""
         partitions = partitions or range(len(self.ends(topic)))
-        for number, record in enumerate(records):
-            self.producer.produce(
-                topic, encoded(record), partition=partitions[number % len(partitions)]
-            )
-            if number % 50_000 == 49_999:
-                self.producer.flush()
+        for value, partition in zip(map(encoded, records), cycle(partitions)):
+            self.producer.produce(topic, value, None, partition)
         assert self.producer.flush(120) == 0
 
     def start(self, *arguments, command=(LIFTSTREAM,)):
@@ -140,14 +140,21 @@ class App:
         answers = wait_for(answered)
         return [answers[p].result().offset for p in sorted(answers, key=lambda p: p.partition)]
 
-    def messages(self, kind):
-        """All that is committed to one of the application's topics."""
+    def follower(self, kind, offsets=None):
+        """A consumer of what is committed to one of the application's topics from now on."""
         topic = f"{self.name}.{kind}"
-        unread = dict(enumerate(self.ends(topic)))
         settings = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
         settings |= {"isolation.level": "read_committed", "fetch.queue.backoff.ms": 10}
         consumer = Consumer(self.client | settings | {"fetch.wait.max.ms": 10})
-        consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in unread])
+        consumer.assign(
+            [TopicPartition(topic, *at) for at in enumerate(offsets or self.ends(topic))]
+        )
+        return consumer
+
+    def messages(self, kind):
+        """All that is committed to one of the application's topics."""
+        unread = dict(enumerate(self.ends(f"{self.name}.{kind}")))
+        consumer = self.follower(kind, [OFFSET_BEGINNING] * len(unread))
         while unread:
             for message in consumer.consume(10_000, 0.05):
                 if message.error() is None:

@@ -95,7 +95,8 @@ class Clients:
 
     def reader(self) -> Consumer:
         """A consumer that joins no group and commits nothing."""
-        return self._build(Consumer, _CONSUMER_DEFAULTS, _CONSUMER_FIXED | {"group.id": self._name})
+        defaults = _CONSUMER_DEFAULTS | {"max.partition.fetch.bytes": 8_000_000}
+        return self._build(Consumer, defaults, _CONSUMER_FIXED | {"group.id": self._name})
 
     def producer(self, identity: str | None = None) -> Producer:
         fixed = {"transactional.id": identity} if identity else {}

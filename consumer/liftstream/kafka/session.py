@@ -22,7 +22,7 @@ from liftstream.tally import Tally
 from liftstream.times import SECOND, wall_clock
 
 COMMIT_SECONDS = 0.1
-TURN_MESSAGES, TURN_BLOCK_BYTES = 40_000, 24_000_000
+TURN_MESSAGES = 40_000
 TRIM_INTERVAL = 30 * SECOND
 
 log = structlog.get_logger()
@@ -63,7 +63,8 @@ class Session:
                 if self._assigned is None:
                     self._poll_idly(COMMIT_SECONDS)
                     continue
-                with closing(Share(self._application, self._admin, self._member)) as share:
+                share = Share(self._application, self._admin, self._member, clients.reader())
+                with closing(share):
                     self._work(share, self._assigned)
             # Closing alone keeps a member with an instance id in the group, to be waited for.
             self._member.unsubscribe()
@@ -82,11 +83,10 @@ class Session:
         """Restores and runs one assignment, for as long as it stands."""
         started = time.monotonic()
         log.info("restoring", partitions=len(places))
-        with closing(self._clients.reader()) as reader:
-            for _ in share.restore(places, reader):
-                self._poll_idly(0)
-                if self._assigned is not places or self._stopping():
-                    return
+        for _ in share.restore(places):
+            self._poll_idly(0)
+            if self._assigned is not places or self._stopping():
+                return
         share.start(self._scoring, wall_clock())
         log.info("restored", partitions=len(places), seconds=round(time.monotonic() - started, 2))
         while True:
@@ -105,22 +105,20 @@ class Session:
                 return
 
     def _gather(self, share: Share, places: list[Place]) -> None:
-        """Reads for one commit interval, or until there is enough for a transaction."""
-        busy = any(task.busy(wall_clock()) for task in share.tasks.values())
-        deadline = time.monotonic() + (0.005 if busy else COMMIT_SECONDS)
-        inputs = self._application.topics.inputs.values()
-        messages = block_bytes = 0
-        while messages < TURN_MESSAGES and block_bytes < TURN_BLOCK_BYTES:
-            if (left := deadline - time.monotonic()) <= 0:
-                return
-            batch = self._member.consume(2_000, min(left, COMMIT_SECONDS / 2))
+        """Reads input for one commit interval, or until there is enough, and then the blocks."""
+        deadline = time.monotonic() + (0 if share.is_busy(wall_clock()) else COMMIT_SECONDS)
+        # Input waits for the later stages, but keeps trickling, so that scores and reports do.
+        room = TURN_MESSAGES // 20 if share.has_backlog else TURN_MESSAGES
+        while room > 0:
+            left = max(deadline - time.monotonic(), 0)
+            batch = self._member.consume(min(room, 4_000), left)
             if self._assigned is not places:
                 return
-            messages += len(batch)
-            for stretch in stretches(batch):
-                share.tasks[stretch.place].receive(stretch)
-                if stretch.place.topic not in inputs:
-                    block_bytes += sum(map(len, stretch.messages))
+            share.receive(batch)
+            room -= len(batch)
+            if not batch or (len(batch) < 4_000 and time.monotonic() >= deadline):
+                break
+        share.read_blocks()
 
     def _commit(self, share: Share, output: Output) -> None:
         """The stages have already run, so a slow plugin cannot outlast a transaction."""

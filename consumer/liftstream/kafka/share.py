@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, Message
 from confluent_kafka.admin import AdminClient
 from xxhash import xxh3_64_intdigest
 
@@ -15,13 +15,15 @@ from liftstream.kafka import cluster
 from liftstream.kafka.changelog import Changelog
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.pacing import Brake, DrainProbe
-from liftstream.kafka.reading import lost_offsets
+from liftstream.kafka.reading import lost_offsets, stretches
 from liftstream.kafka.restoring import restore
 from liftstream.kafka.tasks import IngestTask, JoinTask, LearnTask, Task
 from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.score.stage import Scoring
 from liftstream.tally import Tally
+
+TURN_BLOCK_BYTES = 24_000_000
 
 
 class Application(NamedTuple):
@@ -33,8 +35,15 @@ class Application(NamedTuple):
 
 
 class Share:
-    def __init__(self, application: Application, admin: AdminClient, member: Consumer) -> None:
-        self._application, self._admin, self._member = application, admin, member
+    """The group's consumer reads the input. Blocks come through a reader of their own, so that they
+    never queue behind input, and the stages keep level."""
+
+    def __init__(
+        self, application: Application, admin: AdminClient, member: Consumer, reader: Consumer
+    ) -> None:
+        self._application, self._admin = application, admin
+        self._member, self._reader = member, reader
+        self.has_backlog = False  # of blocks
         self._changelogs: list[Changelog] = []
         self.tasks: dict[Place, Task] = {}
         self.ingests: list[IngestTask] = []
@@ -44,12 +53,12 @@ class Share:
         self._brake = Brake(application.config, member, self.ingests)
         self._partition_counts: dict[str, int] = {}
 
-    def restore(self, places: Sequence[Place], reader: Consumer) -> Iterator[None]:
+    def restore(self, places: Sequence[Place]) -> Iterator[None]:
         application = self._application
         for place in places:
             log = Changelog(place, self._state_place(place), application.id, application.cache)
             self._changelogs.append(log)
-        yield from restore(self._changelogs, self._member, reader, self._admin)
+        yield from restore(self._changelogs, self._member, self._reader, self._admin)
 
     def start(self, scoring: Scoring, now: int) -> None:
         """Builds the stages over the restored stores, and reads on from where each left off."""
@@ -72,7 +81,23 @@ class Share:
             if not beginnings[place] <= each.position <= ends[place]:
                 raise StateError(lost_offsets(place))
         self._probe = DrainProbe(self._admin, self.ingests)
-        self._member.assign([place.at(each.position) for place, each in self.tasks.items()])
+        self._member.assign([each.place.at(each.position) for each in self.ingests])
+        self._reader.assign([each.place.at(each.position) for each in (*self.joins, *self.learns)])
+
+    def receive(self, messages: list[Message]) -> None:
+        for stretch in stretches(messages):
+            self.tasks[stretch.place].receive(stretch)
+
+    def read_blocks(self) -> None:
+        """Takes those that have come, up to a limit. Does not block."""
+        size = 0
+        while size < TURN_BLOCK_BYTES and (messages := self._reader.consume(8, 0)):
+            self.receive(messages)
+            size += sum(map(len, messages))
+        self.has_backlog = size >= TURN_BLOCK_BYTES
+
+    def is_busy(self, now: int) -> bool:
+        return self.has_backlog or any(task.busy(now) for task in self.tasks.values())
 
     def step(self, now: int) -> Output:
         output = Output()
@@ -94,6 +119,7 @@ class Share:
         return sum((task.stage.tally for task in self.ingests), joined)
 
     def close(self) -> None:
+        self._reader.close()
         for log in self._changelogs:
             log.store.close()
 

@@ -12,6 +12,7 @@ from msgspec import to_builtins
 from liftstream.blocks import Completion
 from liftstream.config import Config
 from liftstream.errors import LiftstreamError
+from liftstream.features import Features
 from liftstream.kafka import cluster
 from liftstream.kafka.clients import Clients
 from liftstream.kafka.cluster import Place
@@ -84,6 +85,7 @@ class Worker:
         log.info("loading kernels; the first start compiles them, which takes about half a minute")
         warm_up(estimators(config))
         runs.warm_up()
+        Features.of([{"": 0}])[:1]
 
         stored = read_manifest(clients, topics.settings) if topics.settings in existing else {}
         existing = cluster.partition_counts(admin)

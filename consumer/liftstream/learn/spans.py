@@ -1,34 +1,45 @@
 """The order in which rows are learned: by spans of time, and shuffled within each span.
 
 A span starts at its first row and lasts for ``lateness``. Within it a hash of the unit sets the
-order, so a job that writes one arm and then the other does not teach one arm first.
+order, so a job that writes one arm and then the other does not teach one arm first. A job that
+takes longer shows as a *lone* span, which holds one arm only. The span after a lone one stays in
+the order of time, since shuffling would pass the job's turn to its next arm off as randomized.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from liftstream.blocks import Rows
-from liftstream.columns import Ints, mix
+from liftstream.columns import Ints, mix, run_starts
 
-MAX_SPAN_ROWS = 500_000
+MAX_SPAN_ROWS = 250_000
+LONE_ROWS = 50  # fewer may be of one arm by chance
 
 
-def learning_order(rows: Rows, complete: int, duration: int) -> tuple[Ints, Ints]:
-    """The rows of the finished spans, in order, and the rest.
+class Order(NamedTuple):
+    finished: Ints  # the rows of the finished spans, as they are to be learned
+    rest: Ints
+    lone_end: int  # when the last lone span ended
 
-    ``rows`` must hold every unlearned row up to the time ``complete``.
-    """
+
+def learning_order(rows: Rows, complete: int, duration: int, lone_end: int) -> Order:
+    """``rows`` must hold every unlearned row up to the time ``complete``."""
     # Salted, in case the experiment's own split hashes the unit in the same way.
     shuffle = mix(rows.key + rows.experiment.hashes())
     order = np.argsort(shuffle)
     order = order[np.argsort(rows.time[order], kind="stable")]
-    times = rows.time[order]
-    starts = np.zeros(len(rows), np.bool_)
+    times, arm_changes = rows.time[order], np.cumsum(run_starts(rows.arm.codes[order]))
     start = 0
     while start < len(rows):
         end = int(times[start]) + duration
         stop = min(int(times.searchsorted(end, "right")), start + MAX_SPAN_ROWS)
         if end > complete and stop - start < MAX_SPAN_ROWS:
             break
-        starts[start], start = True, stop
-    finished = order[:start]
-    return finished[np.lexsort((shuffle[finished], np.cumsum(starts[:start])))], order[start:]
+        if times[start] > lone_end + duration:
+            span = order[start:stop]
+            span[:] = span[np.argsort(shuffle[span])]
+        if stop - start >= LONE_ROWS and arm_changes[start] == arm_changes[stop - 1]:
+            lone_end = end
+        start = stop
+    return Order(order[:start], order[start:], lone_end)

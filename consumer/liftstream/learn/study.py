@@ -15,6 +15,7 @@ from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.times import DAWN, format_time
 from liftstream_schemas import Alert, Estimate
 
+TEACHING_ROWS = 32_768  # bounds the copies that teaching makes
 ROWS_WITHOUT_CONTROL = 1_000  # by then the user hears of it
 
 
@@ -23,6 +24,7 @@ class StudyState(Struct):
     metric: str
     arms: list[str]  # the control, then the treatments as they first appeared
     time: int
+    lone_end: int
     model: bytes
     waiting: list[Rows]
 
@@ -50,6 +52,7 @@ class Study:
         self._settings = config.experiment(experiment)
         self._arms = [self._settings.control]
         self._time = DAWN  # when the last learned row's window closed
+        self._lone_end = DAWN
         self._waiting: list[Rows] = []
         self._alerts: list[tuple[int, Alert]] = []
 
@@ -61,7 +64,8 @@ class Study:
     def restore(cls, config: Config, state: StudyState) -> Self:
         study = cls(config, state.experiment, state.metric, Model.from_bytes(state.model))
         study.model.use(estimators(config))
-        study._time, study._waiting = state.time, list(state.waiting)
+        study._time, study._lone_end = state.time, state.lone_end
+        study._waiting = list(state.waiting)
         if study.model.n:
             if state.experiment in config.experiments and study._arms[0] != state.arms[0]:
                 raise StateError(
@@ -74,7 +78,13 @@ class Study:
     def state(self) -> StudyState:
         model = self.model.to_bytes()
         return StudyState(
-            self.experiment, self.metric, self._arms, self._time, model, self._waiting
+            self.experiment,
+            self.metric,
+            self._arms,
+            self._time,
+            self._lone_end,
+            model,
+            self._waiting,
         )
 
     def add(self, rows: Rows) -> None:
@@ -92,9 +102,10 @@ class Study:
                 self._waiting = [Rows.concat(self._waiting)]
             return False
         rows = Rows.concat(self._waiting)
-        finished, rest = learning_order(rows, complete, duration)
+        finished, rest, self._lone_end = learning_order(rows, complete, duration, self._lone_end)
         self._waiting = [rows[rest]] if len(rest) else []
-        self._teach(rows[finished])
+        for start in range(0, len(finished), TEACHING_ROWS):
+            self._teach(rows[finished[start : start + TEACHING_ROWS]])
         return True
 
     def estimates(self) -> list[Estimate]:
