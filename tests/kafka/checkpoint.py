@@ -21,7 +21,7 @@ FOLDER = Path(__file__).with_name("checkpoints")
 NAME = "checkpoint"
 CONFIG = SETTINGS | {"metrics": {"spend": METRICS["spend"]}, "partitions": 1}
 STOP, END = START + 900, START + 2_000
-STORED = ("settings", "ingest-state", "join-state", "learn-state")
+STORED = ("models", *(f"internal.{k}" for k in ("settings", "ingest-state", "join-state", "learn-state")))
 
 
 def application(address, folder):
@@ -35,20 +35,20 @@ def capture(app):
     app.send(app.outcomes, outcomes)
     app.run(STOP)
     state = {
-        kind: {m.key() or b"": m.value() for m in app.messages(f"internal.{kind}")}
+        kind: {m.key() or b"": m.value() for m in app.messages(kind)}
         for kind in STORED
     }
     # The fixture is opened over new input topics, whose ids differ.
-    settings = msgspec.json.decode(state["settings"][b""])
-    state["settings"][b""] = msgspec.json.encode(
+    settings = msgspec.json.decode(state["internal.settings"][b""])
+    state["internal.settings"][b""] = msgspec.json.encode(
         {k: v for k, v in settings.items() if "id of" not in k}
     )
     return {
         "events": [assignments, outcomes],
         "state": state,
         "blocks": {
-            "events": unread_blocks(app, "events", state["join-state"]),
-            "rows": unread_blocks(app, "rows", state["learn-state"]),
+            "internal.events": unread_blocks(app, "internal.events", state["internal.join-state"]),
+            "internal.rows": unread_blocks(app, "internal.rows", state["internal.learn-state"]),
         },
         "joined": app.read("joined"),
         "estimates": list(last_estimates(app.read("estimates")).values()),
@@ -57,26 +57,25 @@ def capture(app):
 
 def unread_blocks(app, kind, state):
     """Empty messages up to the checkpoint's offset, and then the blocks that it has yet to read."""
-    offset = msgspec.msgpack.decode(state[f"{NAME}.internal.{kind}/0|head".encode()][8:])["offset"]
+    offset = msgspec.msgpack.decode(state[f"{NAME}.{kind}/0|head".encode()][8:])["offset"]
     return [b""] * offset + [
-        m.value() for m in app.messages(f"internal.{kind}") if m.offset() >= offset
+        m.value() for m in app.messages(kind) if m.offset() >= offset
     ]
 
 
 def load(app, path):
     """Puts a fixture's topics on the broker, and returns it."""
     stored = msgspec.msgpack.decode(lzma.decompress(path.read_bytes()))
-    topics = [f"{NAME}.internal.{kind}" for kind in (*STORED, *stored["blocks"])]
-    topics.append(f"{NAME}.models")
+    topics = [f"{NAME}.{kind}" for kind in (*STORED, *stored["blocks"])]
     app.admin.create_topics([NewTopic(topic, 1) for topic in topics])
     wait_for(lambda: all(map(app.ends, topics)))
     for topic, events in zip((app.assignments, app.outcomes), stored["events"], strict=True):
         app.send(topic, events)
     for kind, blocks in stored["blocks"].items():
-        app.send(f"{NAME}.internal.{kind}", blocks)
+        app.send(f"{NAME}.{kind}", blocks)
     for kind, messages in stored["state"].items():
         for key, value in messages.items():
-            app.producer.produce(f"{NAME}.internal.{kind}", value, key)
+            app.producer.produce(f"{NAME}.{kind}", value, key)
     app.producer.flush(30)
     return stored
 

@@ -101,7 +101,7 @@ class App:
     def run(self, until):
         """Returns the worker's last log line."""
         worker = self.start("--until", until)
-        assert worker.wait(240) == 0, worker.log.read_text()
+        assert worker.wait(120) == 0, worker.log.read_text()
         return json.loads(worker.log.read_text().splitlines()[-1])
 
     def refusal(self, *arguments):
