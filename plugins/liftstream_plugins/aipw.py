@@ -57,13 +57,21 @@ class Aipw(Estimator):
                 self.apart[arm] += [_powers(y[rows], batch.apart[rows] ** k) for k in range(3)]
         for arm in range(1, batch.arms):
             rows = batch.concurrent(arm)
-            self.scores[arm] += _powers(batch.contrast(arm).score[rows])
+            self.scores[arm] += _powers(self._score(batch, arm)[rows])
             self.concurrent[arm] += [_powers(y[rows & (batch.w == side)]) for side in (0, arm)]
             for at, side in enumerate((0, arm)):
                 inverse = 1 / batch.propensity[:, side][rows]
                 given = batch.w[rows] == side
                 self.overlap[arm, at] += (inverse * given).sum(), (inverse - 1).sum()
             self.settled[arm] |= _settled(*self.concurrent[arm]), _settled(*self.apart[[0, arm], 0])
+
+    def _score(self, batch: Batch, arm: int) -> Floats:
+        return batch.contrast(arm).score
+
+    def _mixed(self, arm: int) -> tuple[float, float] | None:
+        """The effect and its variance on the rows assigned while both arms were, if they tell."""
+        rows, mean, squares, _ = _central(self.scores[arm])
+        return (mean, squares / (rows * (rows - 1))) if self._overlaps(arm) else None
 
     def effect(self, arm: int) -> Estimate:
         strata = self._strata(arm) if arm < len(self.scores) else []
@@ -83,6 +91,9 @@ class Aipw(Estimator):
         margin = error * (z + float((shares * skews).sum()) * (2 * z * z + 1) / 6)
         return Estimate(estimate, error, estimate - margin, estimate + margin)
 
+    def _is_settled(self, arm: int) -> bool:
+        return bool(self.settled[arm, 0])
+
     def _overlaps(self, arm: int) -> bool:
         """Weighted, each arm's rows should stand for all rows. Where some kinds of unit never get
         an arm they fall short, and the estimate would be an extrapolation."""
@@ -91,10 +102,8 @@ class Aipw(Estimator):
 
     def _strata(self, arm: int) -> list[Stratum]:
         strata = []
-        if (sides := self.concurrent[arm])[:, 0].min() >= MIN_ROWS and self._overlaps(arm):
-            rows, mean, squares, _ = _central(self.scores[arm])
-            variance = squares / (rows * (rows - 1))
-            strata.append(Stratum(rows, mean, variance, _skew(*sides), self.settled[arm, 0]))
+        if (sides := self.concurrent[arm])[:, 0].min() >= MIN_ROWS and (mixed := self._mixed(arm)):
+            strata.append(Stratum(self.scores[arm, 0], *mixed, _skew(*sides), self.settled[arm, 0]))
         sides, weights = self.apart[[0, arm], 0], self.apart[[0, arm], 1, 0]
         # Around a larger mixed run, one-arm rows are more likely a launch and a rollout than a job.
         if sides[:, 0].min() >= MIN_ROWS and weights.min() > self.scores[arm, 0]:

@@ -1,6 +1,16 @@
 """The records that liftstream reads and writes."""
 
-from liftstream_schemas.inputs import Assignment, Outcome
-from liftstream_schemas.outputs import Alert, Estimate, Joined, Reject, Score
+from liftstream_schemas.inputs import Assignment, Outcome, Request
+from liftstream_schemas.outputs import Alert, Estimate, Explanation, Finding, Joined, Reject, Score
 
-__all__ = ["Alert", "Assignment", "Estimate", "Joined", "Outcome", "Reject", "Score"]
+__all__ = [
+    "Alert",
+    "Assignment",
+    "Estimate",
+    "Explanation",
+    "Finding",
+    "Joined",
+    "Outcome",
+    "Reject",
+    "Score",
+]

@@ -23,6 +23,15 @@ class Assignment(Struct, gc=False):
     propensity: Annotated[float, Meta(gt=0, le=1)] | None = None
 
 
+class Request(Struct, gc=False):
+    """A unit that has no arm yet, and is to be scored. Without a time, it is now."""
+
+    unit: Name
+    experiment: Name
+    time: Time = None
+    features: FeatureValues | None = None
+
+
 class Outcome(Struct, gc=False):
     """A unit did something."""
 

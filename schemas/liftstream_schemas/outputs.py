@@ -25,8 +25,13 @@ class Score(Struct, gc=False):
     metric: str
     unit: str
     uplift: dict[str, float] | None
+    low: dict[str, float | None] | None
+    high: dict[str, float | None] | None
+    best_arm: str | None  # net of cost
     estimator: str | None
     model_version: int | None
+    arm: str | None  # drawn for a request, with this probability
+    propensity: float | None
 
 
 class Estimate(Struct):
@@ -43,13 +48,17 @@ class Estimate(Struct):
     low: float | None
     high: float | None
     propensity: str
+    sample_ratio: str
     conditional: bool
     time: str | None  # null for a table without times
+    weights: dict[str, float] = {}  # each estimator's share in this arm's scores
+    explanations: dict[str, Explanation] = {}  # by estimator
 
 
 class Alert(Struct):
     """Something to act on. ``experiment`` and ``metric`` are null where it concerns them all."""
 
+    id: str
     kind: str
     experiment: str | None
     metric: str | None

@@ -5,11 +5,12 @@ import pytest
 
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.stretches import survey
-from liftstream_plugins.forest import Forest
 from liftstream_plugins.forest.buffer import Buffer
-from liftstream_plugins.forest.growth import Limits, grow
+from liftstream_plugins.forest.ensemble import HonestTrees
+from liftstream_plugins.forest.growth import grow
 from liftstream_plugins.forest.trees import TOTAL, bare_trees, fill
-from liftstream_plugins.spline import Spline
+from liftstream_plugins.spline import Spline, gram
+from liftstream_plugins.splitting import Splitting
 
 ROWS = 2_000
 
@@ -51,7 +52,9 @@ def test_shares_are_those_of_each_side_of_a_change():
     assert (shares[230:] == np.bincount(w[230:]) / 70).all()
 
 
-def test_the_spline_sums_and_evaluates_its_hat_functions(x):
+@pytest.mark.parametrize("wide", [0, 48])
+def test_the_spline_sums_and_evaluates_its_hat_functions(x, wide, monkeypatch):
+    monkeypatch.setattr(gram, "WIDE", wide)
     spline, y, weight = Spline(0), x.values[:, 0] ** 2 + noise(), np.abs(noise(2))
     spline.learn(x, y, weight)
     design = np.zeros((ROWS, len(spline.coefficients)))
@@ -61,6 +64,7 @@ def test_the_spline_sums_and_evaluates_its_hat_functions(x):
             hat = np.nan_to_num(np.interp(values, spline.basis.knots[slots], np.eye(size)[k]))
             design[:, slot] = values == k + 1 if x.is_text[column] else hat
     assert spline.gram + spline.gram.T == pytest.approx(design.T @ (weight[:, None] * design))
+    assert spline.moments == pytest.approx(np.array([weight, weight * (y - y[0])]) @ design)
     assert spline.predict(x) == pytest.approx(spline.intercept + design @ spline.coefficients)
 
 
@@ -73,7 +77,7 @@ def test_the_spline_keeps_a_signal_and_shrinks_noise_away(x):
     assert np.std(nothing.predict(x)) < 0.03  # least squares would leave 0.11
 
 
-@pytest.mark.parametrize("new", [lambda: Spline(0), lambda: Forest(0).new_learner(0)])
+@pytest.mark.parametrize("new", [lambda: Spline(0), lambda: HonestTrees(0)])
 def test_a_row_of_no_weight_leaves_no_trace(x, new):
     y, kept, masked, cut = x.values[:, 0] + noise(), noise(2) > 0, new(), new()
     masked.learn(x, y, kept.astype(float))
@@ -86,7 +90,7 @@ def test_a_split_is_the_best_of_all_ranges(x, column):
     signals = [x.values[:, 0] > 0.3, ~(x.values[:, 1] < 0.5), x.bins[:, 2] == 3]
     y, weight, (trees, sums) = signals[column] + noise(), np.abs(noise(2)), bare_trees(1)
     rng = np.random.default_rng(0)
-    grow(trees, sums, 0, x.bins.copy(), y, weight, x.is_text, Limits(1, 10, 3), rng)
+    grow(trees, sums, 0, x.bins.copy(), y, weight, x.is_text, Splitting(20, 0.05, 1.0, 1, 3), rng)
 
     def gain(inside):
         mean = np.average(y, weights=weight)
@@ -105,7 +109,7 @@ def test_a_split_is_the_best_of_all_ranges(x, column):
 
 
 def test_rows_reach_the_leaves_that_the_rules_name(x):
-    forest, y = Forest(0, n_trees=3).new_learner(0), 3 * x.values[:, 0] + x.bins[:, 2] + noise()
+    forest, y = HonestTrees(0, n_trees=3), 3 * x.values[:, 0] + x.bins[:, 2] + noise()
     forest.learn(x, y, np.ones(ROWS))
     leaves = np.array([[leaf(forest.trees, tree, bins) for bins in x.bins] for tree in range(3)])
     assert len(set(leaves[0])) > 10
@@ -121,7 +125,7 @@ def test_rows_reach_the_leaves_that_the_rules_name(x):
 
 def test_leaves_are_honest(x):
     """Filled by the rows that chose them, leaves on pure noise would follow that noise."""
-    forest, y = Forest(0, n_trees=2, min_leaf=5).new_learner(0), noise()
+    forest, y = HonestTrees(0, n_trees=2, grace_period=10), noise()
     forest.learn(x, y, np.ones(ROWS))
     filled = forest.sums.leaves[:, :, 3].sum(axis=1)
     assert filled == pytest.approx([ROWS, ROWS], rel=0.1)  # half the rows, twice each

@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 
+def _names(options: list[str] | None) -> list[str]:
+    return [name.strip() for name in ",".join(options or ()).split(",") if name.strip()]
+
+
 def analyze(
     table: Annotated[
         Path, typer.Argument(metavar="TABLE", help="CSV, TSV, JSON Lines, Parquet or Excel.")
@@ -26,6 +30,14 @@ def analyze(
     propensity: Annotated[
         str | None, typer.Option(metavar="COL", help="The probability of the row's own arm.")
     ] = None,
+    estimators: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="What runs beside aipw, such as tree for rules."),
+    ] = None,
+    project: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Features to regress the effect on, with dml."),
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Estimate effects from one flat table that has a row for each unit."""
@@ -35,8 +47,8 @@ def analyze(
     from liftstream.files.analyze import analyze
     from liftstream.files.question import Question
 
-    names = [name.strip() for name in ",".join(features or ()).split(",") if name.strip()]
-    result = analyze(table, Question(arm, outcome, control, names, time, propensity))
+    question = Question(arm, outcome, control, _names(features), time, propensity)
+    result = analyze(table, question, _names(estimators), _names(project))
     if json:
         typer.echo(msgspec.json.encode(result))
         return

@@ -9,7 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from liftstream.tally import Fates, Tally
-from liftstream_schemas import Alert, Estimate
+from liftstream_schemas import Alert, Estimate, Finding
+
+SHOWN_SHARES = 5
 
 
 def plain(text: str) -> Text:
@@ -37,7 +39,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
 
 
-def interval(estimate: Estimate) -> str:
+def interval(estimate: Estimate | Finding) -> str:
     if estimate.low is None:
         return "too early"
     return f"{number(estimate.low)} to {number(estimate.high)}"
@@ -52,10 +54,34 @@ def show_estimates(estimates: Sequence[Estimate]) -> None:
             ("arm", "estimator", "effect", "std. error", "95% interval", "rows", "propensity"),
             map(_estimate_cells, mine),
         )
+        for estimate in {each.arm: each for each in mine}.values():
+            _show_explanations(estimate)
+
+
+def _show_explanations(estimate: Estimate) -> None:
+    arm = estimate.arm
+    if len(estimate.weights) > 1 and estimate.explanations:
+        say(f"{arm}: scores blend {_shares(estimate.weights)}")
+    for name, found in estimate.explanations.items():
+        if found.importance:
+            say(f"{arm}: {name}'s uplift varies with {_shares(found.importance)}")
+        for heading, findings in (("rule", found.rules), ("projection", found.projection)):
+            if findings:
+                headers = f"{arm}: {name}'s {heading}", "effect", "std. error", "95% interval"
+                show_table(headers, ([each.name, *_figures(each)] for each in findings))
+
+
+def _shares(shares: dict[str, float]) -> str:
+    greatest = sorted(shares, key=lambda name: -shares[name])[:SHOWN_SHARES]
+    return ", ".join(f"{name} {shares[name]:.0%}" for name in greatest if shares[name] >= 0.005)
+
+
+def _figures(found: Estimate | Finding) -> list[str]:
+    return [number(found.estimate), number(found.standard_error), interval(found)]
 
 
 def _estimate_cells(estimate: Estimate) -> list[str]:
-    figures = number(estimate.estimate), number(estimate.standard_error), interval(estimate)
+    figures = _figures(estimate)
     return [estimate.arm, estimate.estimator, *figures, f"{estimate.n:,}", estimate.propensity]
 
 

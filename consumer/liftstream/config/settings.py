@@ -2,12 +2,17 @@
 
 import math
 import re
+from collections.abc import Sequence
+from itertools import combinations, pairwise
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta, Struct, field
 
+from liftstream.blocks import Kind
+from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError, suggestion
-from liftstream.times import DAY, MINUTE, SECOND
+from liftstream.times import DAWN, DAY, MINUTE, SECOND
 
 Text = Annotated[str, Meta(min_length=1)]
 
@@ -65,21 +70,62 @@ class Join(Struct, frozen=True):
     max_silence: Duration | None = None
 
 
+Shares = dict[str, Annotated[float, Meta(gt=0, le=1)]]
+
+
+class Period(Struct, frozen=True, forbid_unknown_fields=True):
+    """A split that holds from a time until the next period's."""
+
+    shares: Shares
+    start: Time = field(default=Time(DAWN), name="from")
+
+
 class Experiment(Struct, frozen=True):
     control: Text = "control"
-    split: dict[str, Annotated[float, Meta(gt=0, le=1)]] | None = None
+    split: Shares | list[Period] | None = None
+    cost: dict[str, float | dict[str, float]] = field(default_factory=dict)  # an arm, or a metric
+    exploration: Annotated[float, Meta(gt=0, le=1)] = 0.1
     end: Time | None = None
 
     def __post_init__(self) -> None:
-        if self.split is None:
-            return
-        if self.control not in self.split:
-            raise InputError(
-                f"control: {self.control!r} is not an arm of the split. "
-                + suggestion(self.control, self.split)
-            )
-        if not math.isclose(total := sum(self.split.values()), 1, abs_tol=0.011):
-            raise InputError(f"split: the shares add up to {total:g}. Make them add up to 1.")
+        if any(earlier.start >= later.start for earlier, later in pairwise(self.periods)):
+            raise InputError("split: each period needs a `from` that is later than the last one's.")
+        for period in self.periods:
+            if not math.isclose(total := sum(period.shares.values()), 1, abs_tol=0.011):
+                raise InputError(f"split: the shares add up to {total:g}. Make them add up to 1.")
+        planned = {arm for period in self.periods for arm in period.shares}
+        if planned and self.control not in planned:
+            hint = suggestion(self.control, planned)
+            raise InputError(f"control: {self.control!r} is not an arm of the split. {hint}")
+        if planned and (strays := self.arms - planned):
+            hint = suggestion(min(strays), planned)
+            raise InputError(f"cost: {min(strays)!r} is not an arm of the split. {hint}")
+
+    @property
+    def periods(self) -> list[Period]:
+        return [Period(self.split)] if isinstance(self.split, dict) else self.split or []
+
+    @property
+    def arms(self) -> set[str]:
+        """Those that the configuration names."""
+        costed = (cost if isinstance(cost, dict) else [key] for key, cost in self.cost.items())
+        return {self.control}.union(*costed, *(period.shares for period in self.periods))
+
+    def period_of(self, times: Ints) -> Ints:
+        """Positions in ``periods``, or -1 before the first."""
+        return np.searchsorted([period.start for period in self.periods], times, "right") - 1
+
+    def shares(self, times: Ints, arms: Sequence[str]) -> Floats:
+        """Each arm's planned share at each time, or NaN where there is none."""
+        splits = [*(period.shares for period in self.periods), {}]
+        table = np.array([[split.get(arm, np.nan) for arm in arms] for split in splits])
+        return table.take(self.period_of(times), axis=0)
+
+    def cost_of(self, arm: str, metric: str) -> float:
+        """In the metric's own units. A table under a metric's name holds for that one alone."""
+        own = self.cost.get(metric)
+        cost = (own if isinstance(own, dict) else self.cost).get(arm)
+        return cost if isinstance(cost, int | float) else 0.0
 
 
 class Output(Struct, frozen=True):
@@ -91,8 +137,10 @@ class Config(Struct, frozen=True):
     assignments: Input
     outcomes: Input
     metrics: dict[str, Metric]
+    requests: Input | None = None
     estimators: Annotated[list[str], Meta(min_length=1)] | None = None
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
+    nuisance: Nuisance = field(default_factory=Nuisance)
     state_dir: Text = ".liftstream"
     partitions: Annotated[int, Meta(ge=1, le=1_024)] = 4
     kafka: dict[str, str | int | float | bool] = field(default_factory=dict)
@@ -107,8 +155,19 @@ class Config(Struct, frozen=True):
                 "metrics: there is none. Add a table such as [metrics.spend], "
                 "with event, aggregate and window."
             )
-        if self.assignments.topic == self.outcomes.topic:
-            raise InputError("outcomes.topic: it must differ from assignments.topic.")
+        for (one, first), (other, second) in combinations(self.inputs.items(), 2):
+            if first.topic == second.topic:
+                raise InputError(f"{other}.topic: it must differ from {one}.topic.")
+        for name, experiment in self.experiments.items():
+            for key, cost in experiment.cost.items():
+                if isinstance(cost, dict) and key not in self.metrics:
+                    hint = suggestion(key, self.metrics)
+                    raise InputError(f"experiments.{name}.cost.{key}: no such metric. {hint}")
+
+    @property
+    def inputs(self) -> dict[Kind, Input]:
+        inputs: dict[Kind, Input] = {"assignments": self.assignments, "outcomes": self.outcomes}
+        return inputs | {"requests": self.requests} if self.requests else inputs
 
     def experiment(self, name: str) -> Experiment:
         return self.experiments.get(name, Experiment())

@@ -1,5 +1,6 @@
 """Effects from one flat table: its rows are put in order on disk, and taught to one study."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,13 +12,13 @@ from msgspec.structs import replace
 from liftstream.blocks import Rows
 from liftstream.config import Config, Experiment, Metric
 from liftstream.config.settings import Duration, Input, Join
-from liftstream.errors import InputError
+from liftstream.errors import InputError, suggestion
 from liftstream.files.arms import find_control
 from liftstream.files.progress import progress, warn
 from liftstream.files.question import Question, read_rows
 from liftstream.files.table.sheet import Sheet
-from liftstream.learn.model import Model
-from liftstream.learn.study import Study, estimators
+from liftstream.learn.model import DEFAULT_ESTIMATORS
+from liftstream.learn.study import Study, check_estimators, new_model
 from liftstream.state.store import Store
 from liftstream.state.timeline import Timeline
 from liftstream.times import DAWN, DAY, NEVER
@@ -34,7 +35,11 @@ class Analysis(Struct):
     rows_without_outcome: int
 
 
-def analyze(path: Path, question: Question) -> Analysis:
+def analyze(
+    path: Path, question: Question, estimators: Sequence[str] = (), projected: Sequence[str] = ()
+) -> Analysis:
+    """``estimators`` run beside ``aipw``. ``dml`` projects the effect on ``projected``."""
+    config = _config(question, estimators, projected)
     with TemporaryDirectory(prefix="liftstream-") as scratch:
         sheet = Sheet(path, question.wanted(), Path(scratch))
         if not sheet.rows:
@@ -54,7 +59,7 @@ def analyze(path: Path, question: Question) -> Analysis:
             # Times in 1970 are a count, such as the day of the experiment.
             is_dated = question.time is not None and latest > 365 * DAY
             is_counted = question.time is not None and not is_dated
-            study = _study(question, control, unknown > 0, is_counted)
+            study = _study(config, question, control, unknown > 0, is_counted)
             _teach(study, timeline, count)
         if cell := arm.first(arm.text.is_null()):
             warn(f"{arm.about(cell)} is no arm. Rows left out for that: {sheet.rows - count:,}.")
@@ -66,18 +71,36 @@ def analyze(path: Path, question: Question) -> Analysis:
     return Analysis(estimates, alerts, count, sheet.rows - count, unknown)
 
 
-def _study(question: Question, control: str, conditional: bool, is_counted: bool) -> Study:
-    metric = Metric(question.outcome, "last" if conditional else "sum", Duration(DAY))
+def _config(question: Question, estimators: Sequence[str], projected: Sequence[str]) -> Config:
+    for name in set(projected) - set(question.features):
+        hint = suggestion(name, question.features) if question.features else "Add it there."
+        raise InputError(f"--project: {name!r} is not among the --features. {hint}")
+    named = [name for name in estimators if name != "auto"]
+    defaults = DEFAULT_ESTIMATORS if "auto" in estimators or not named else ["aipw"]
     config = Config(
         "analyze",
         Input("assignments"),
         Input("outcomes"),
-        {question.outcome: metric},
+        {question.outcome: Metric(question.outcome, "sum", Duration(DAY))},
+        estimators=[*defaults, *named, *(["dml"] if projected else [])],
+        parameters={"dml": {"features": list(projected)}} if projected else {},
+    )
+    check_estimators(config)
+    return config
+
+
+def _study(
+    config: Config, question: Question, control: str, conditional: bool, is_counted: bool
+) -> Study:
+    metric = replace(config.metrics[question.outcome], aggregate="last" if conditional else "sum")
+    config = replace(
+        config,
+        metrics={question.outcome: metric},
         join=Join(lateness=Duration(0)) if is_counted else Join(),
         experiments={question.arm: Experiment(control)},
     )
     # Strict, so that the chance of treatment is not taken for the chance of the row's own arm.
-    return Study(config, question.arm, question.outcome, Model.of(estimators(config), strict=True))
+    return Study(config, question.arm, question.outcome, new_model(config, strict=True))
 
 
 def _teach(study: Study, timeline: Timeline[Rows], count: int) -> None:

@@ -42,7 +42,8 @@ def effect_drift(n: int, arm: int, in_segments: bool, rising: bool) -> Alert:
     return Alert(
         "effect_drift",
         n,
-        f"The effect of {{arm}} against {{control}} {change}. Estimates and scores still include "
-        "the earlier rows: check what changed in the treatment before acting on them.",
+        f"The effect of {{arm}} against {{control}} {change}. Scores now follow the rows since "
+        "the change. Estimates still include the earlier rows: check what changed in the "
+        "treatment before acting on them.",
         arm,
     )

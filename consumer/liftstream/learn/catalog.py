@@ -7,6 +7,8 @@ from liftstream.columns import Bytes, Codes, Floats, Ints, hashes
 from liftstream.features import TEXT, Features
 
 MAX_COLUMNS = 512
+MAX_LEVEL_LENGTH = 60
+SPARE_LEVELS = 10_000
 Key = tuple[str, bool]
 """A feature's name and whether it is text. A name that holds both kinds has two columns."""
 
@@ -16,6 +18,8 @@ class Catalog:
 
     def __init__(self, keys: list[Key]) -> None:
         self.columns = {(name, is_text): at for at, (name, is_text) in enumerate(keys)}
+        self.levels: dict[float, str] = {}  # by hash, to explain findings in the user's words
+        self._room = SPARE_LEVELS
 
     def keys(self) -> list[Key]:
         return list(self.columns)
@@ -25,14 +29,30 @@ class Catalog:
         for row, key in sorted(zip(first, _keys(x), strict=True)):
             if row >= 0 and len(self.columns) < MAX_COLUMNS:
                 self.columns.setdefault(key, len(self.columns))
+        names = (level[:MAX_LEVEL_LENGTH] for level in x.levels)
+        self.levels.update(zip(_hashed(x).tolist(), names, strict=True))
+
+    def is_crowded(self) -> bool:
+        return len(self.levels) > self._room
+
+    def keep_levels(self, hashed: Floats, matrices: list[Floats]) -> None:
+        """Forgets the name of each level that is neither among ``hashed`` nor in a matrix."""
+        is_text = np.array([text for _, text in self.columns], np.bool_)
+        cells = [matrix[:, is_text[: matrix.shape[1]]].ravel() for matrix in matrices]
+        wanted = np.unique(np.concatenate([hashed.ravel(), *cells]))
+        self.levels = {key: self.levels[key] for key in wanted[np.isfinite(wanted)].tolist()}
+        self._room = 2 * len(self.levels) + SPARE_LEVELS
 
     def matrix(self, x: Features) -> Floats:
         """NaN where a feature is missing. A text is 53 bits of its hash."""
         columns = np.array([self.columns.get(key, -1) for key in _keys(x)], np.int64)
-        levels = (hashes(x.levels) >> 11).astype(np.float64)
         matrix = np.full((len(x), len(self.columns)), np.nan)
-        _scatter(x.counts, x.names.codes, x.kinds, x.values, levels, columns, matrix)
+        _scatter(x.counts, x.names.codes, x.kinds, x.values, _hashed(x), columns, matrix)
         return matrix
+
+
+def _hashed(x: Features) -> Floats:
+    return (hashes(x.levels) >> 11).astype(np.float64)
 
 
 def _keys(x: Features) -> list[Key]:

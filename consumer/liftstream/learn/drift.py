@@ -5,7 +5,8 @@ surprise. Bets on the surprise form Shiryaev-Roberts e-detectors (Shin, Ramdas a
 need a mean of zero and no particular distribution.
 """
 
-from typing import NamedTuple
+import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
@@ -17,6 +18,8 @@ from liftstream.plugin import Batch, State
 
 ROWS_BETWEEN_FALSE_ALARMS = 1e7
 REFERENCE_ROWS = 1_000
+REFERENCE_LEARNER = "spline"
+"""Not the user's choice: the bias of another learner would look like a change."""
 MOMENT_MEMORY = 20_000
 AVERAGE, SEGMENTS = range(2)
 # Stakes, as shares of a typical large surprise: bets on a rise, then on a fall.
@@ -47,8 +50,8 @@ class Surprises(NamedTuple):
 
 
 class Watch:
-    def __init__(self, arm: int, seed: int, learner: str) -> None:
-        self._arm, self._seed, self._learner = arm, seed, learner
+    def __init__(self, arm: int, seed: int) -> None:
+        self._arm, self._seed = arm, seed
         self._restart(0)
 
     def _restart(self, since: int) -> None:
@@ -56,9 +59,15 @@ class Watch:
         self._detector = Detector(np.zeros((2, len(STAKES))), *np.zeros((3, 2)))
         self.forget()
 
+    def bookmark(self) -> Self:
+        """A watch that stays as this one is now, while this one watches more rows."""
+        twin = copy.copy(self)
+        twin._detector = Detector(*(sums.copy() for sums in self._detector))
+        return twin
+
     def forget(self) -> None:
         """Drops the reference, which is about to be taught again, and keeps the evidence."""
-        self._reference = registry.learner(self._learner, self._seed)
+        self._reference = registry.learner(REFERENCE_LEARNER, self._seed)
         self._rows, self._weight, self._total = 0, 0.0, 0.0
 
     def learn(self, batch: Batch, positions: Ints) -> None:

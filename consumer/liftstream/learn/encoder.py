@@ -5,7 +5,7 @@ from numba import njit
 
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.learn.catalog import Key
-from liftstream.plugin import Inputs
+from liftstream.plugin import Column, Inputs
 from liftstream.plugin.roles import Stateful
 
 BINS = 256
@@ -46,6 +46,16 @@ class Encoder(Stateful):
         _encode(raw, self.sources, self.is_text, self.edges, self.codes, bins, values)
         described = self.is_text.view(), self.sizes.copy(), self.edges.view()
         return Inputs(bins, values, self.names, *described)
+
+    def columns(self, level_names: dict[float, str]) -> list[Column]:
+        columns = []
+        for at, name in enumerate(self.names):
+            levels = None
+            if self.is_text[at]:
+                places = 1 + np.argsort(self.codes[at, 1 : self.sizes[at] + 1])
+                levels = ["", *(level_names[key] for key in self.edges[at, places].tolist())]
+            columns.append(Column(name, self.edges[at], levels))
+        return columns
 
     def _add_column(self, source: int, key: Key, present: Floats) -> None:
         name, is_text = key

@@ -17,11 +17,11 @@ from liftstream.learn.predictor import Predictor
 from liftstream.learn.rows import checked
 from liftstream.learn.tables import features
 from liftstream.learn.trainer import Settings, Trainer
-from liftstream.plugin import require
+from liftstream.plugin import Explanation, require
+from liftstream.plugin.explaining import Z_95
 
 __all__ = ["DEFAULT_ESTIMATORS", "Alert", "Effect", "Model", "warm_up"]
 
-_Z_95 = 1.959964
 _SHARED = ("clip", "outcome_learner", "propensity_learner")
 
 
@@ -84,6 +84,10 @@ class Model:
             self._trainer.version += 1
 
     @property
+    def settings(self) -> Settings:
+        return self._trainer.settings
+
+    @property
     def n(self) -> int:
         return self._trainer.n
 
@@ -124,7 +128,7 @@ class Model:
         """Pointwise 95% bounds, shaped as ``predict_many``. Infinite where there are none."""
         table, predictor = self._scorable(x), self._predictor()
         uplift = np.nan_to_num(predictor.predict(table))
-        margin = _Z_95 * predictor.standard_errors(table)
+        margin = Z_95 * predictor.standard_errors(table)
         return _shaped(uplift - margin), _shaped(uplift + margin)
 
     def effects(self) -> list[Effect]:
@@ -140,10 +144,27 @@ class Model:
         effects = self.effects()
         if not effects:
             raise InputError("None of this model's estimators reports an effect. Add 'aipw'.")
-        for effect in effects:
-            if effect.arm == arm:
-                return effect
-        raise InputError(f"arm must be a treatment from 1 to {effects[-1].arm}, not {arm!r}.")
+        self._check_treatment(arm)
+        return next(effect for effect in effects if effect.arm == arm)
+
+    def weights(self, arm: int = 1) -> dict[str, float]:
+        """Each estimator's share in a treatment's uplift. Empty until that is ready."""
+        self._check_treatment(arm)
+        return self._predictor().shares(arm)
+
+    def explain(self, arm: int = 1) -> dict[str, Explanation]:
+        """Feature importance, rules and projections, by the estimator that found them."""
+        self._check_treatment(arm)
+        trainer = self._trainer
+        explainers, columns = trainer.panel.explainers(), trainer.columns()
+        if columns and any(each.reports_effects() for each in explainers.values()):
+            explainers |= trainer.provisional()[0]  # so that it rests on the rows of its effect
+        found = {name: each.explain(columns, arm) for name, each in explainers.items()}
+        return {name: each for name, each in found.items() if each != Explanation()}
+
+    def _check_treatment(self, arm: int) -> None:
+        if arm not in range(1, (highest := self._trainer.highest_arm) + 1):
+            raise InputError(f"arm must be a treatment from 1 to {highest}, not {arm!r}.")
 
     def predictor_bytes(self) -> bytes | None:
         """What ``Predictor.from_bytes`` needs to score as this model does, once it is ready."""

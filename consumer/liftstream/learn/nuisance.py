@@ -6,11 +6,12 @@ import numpy as np
 
 from liftstream.columns import Bools, Floats, Ints
 from liftstream.learn import registry
-from liftstream.plugin import Inputs, Learner, State
+from liftstream.plugin import Inputs, Learner, LearnerChoice, State
 
 FOLDS = 5
 NEWTON_STEPS = 2
 MODELLED_ROWS = 20
+FADED_ROWS = 200
 
 
 class Predicted(NamedTuple):
@@ -30,7 +31,9 @@ class Observed(NamedTuple):
 class Nuisance:
     """One outcome model an arm, and one logistic model a treatment."""
 
-    def __init__(self, seed: int, outcome_learner: str, propensity_learner: str) -> None:
+    def __init__(
+        self, seed: int, outcome_learner: LearnerChoice, propensity_learner: LearnerChoice
+    ) -> None:
         self._seed, self._names = seed, (outcome_learner, propensity_learner)
         self._outcomes: list[Learner] = []
         self._tilts: list[Learner] = []
@@ -57,6 +60,11 @@ class Nuisance:
     def learn(self, seen: Observed, tilt: Floats) -> None:
         """``tilt`` is the best guess so far, from which the logistic models take a Newton step."""
         self._learn(seen, _newton(seen, tilt), np.ones(len(seen.w), np.bool_))
+
+    def adapt(self, arm: int) -> None:
+        """Either side's outcomes may have changed, and a stale model makes noisy scores."""
+        for side in (0, arm):
+            self._outcomes[side].fade(FADED_ROWS)
 
     def cross_fit(self, seen: Observed) -> Predicted:
         """Learns from its first rows, and predicts each by models fitted to the other folds."""

@@ -47,6 +47,9 @@ class Panel:
     def scorers(self) -> dict[str, Estimator]:
         return {name: each for name, each in self._running.items() if each.predicts()}
 
+    def explainers(self) -> dict[str, Estimator]:
+        return {name: each for name, each in self._running.items() if each.explains()}
+
     def reporters(self) -> dict[str, Estimator]:
         """Copies of the estimators that report effects, which the caller may teach."""
         copies = {}
@@ -80,6 +83,12 @@ class Panel:
         for estimator in self._running.values():
             estimator.learn(batch)
 
+    def adapt(self, arm: int) -> None:
+        for estimator in self._running.values():
+            estimator.adapt(arm)
+        if arm <= len(self._blends):
+            self._blends[arm - 1] = Blend(len(self.scorers()))
+
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
         self._running = {name: self.new(name) for name in self._running}
@@ -101,15 +110,19 @@ class Panel:
             blend.restore(learned)
 
 
-def blended(scorers: list[Estimator], weights: list[Floats], x: Inputs, arm: int) -> Floats | None:
-    """The weighted mean over the scorers that are ready, or None if none is."""
+def blended(
+    scorers: dict[str, Estimator], weights: list[Floats], x: Inputs, arm: int
+) -> tuple[Floats | None, dict[str, float]]:
+    """The weighted mean over the scorers that are ready, or None if none is; and their shares."""
     shares = weights[arm - 1] if arm <= len(weights) else np.ones(len(scorers))
-    total, weight = np.zeros(len(x)), 0.0
-    for scorer, share in zip(scorers, shares, strict=True):
+    total, used = np.zeros(len(x)), dict.fromkeys(scorers, 0.0)
+    for (name, scorer), share in zip(scorers.items(), shares.tolist(), strict=True):
         if share > 0 and (prediction := scorer.predict(x, arm)) is not None:
             total += share * prediction
-            weight += share
-    return total / weight if weight else None
+            used[name] = share
+    if not (weight := sum(used.values())):
+        return None, {}
+    return total / weight, {name: share / weight for name, share in used.items()}
 
 
 def _without_auto(choices: Choices) -> dict[str, dict[str, Any]]:

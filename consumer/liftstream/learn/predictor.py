@@ -39,6 +39,12 @@ class Predictor:
                 uplift[:, arm - 1] = column
         return uplift
 
+    def predict_with_interval(self, x: Features) -> tuple[Floats, Floats, Floats]:
+        """The uplift and its pointwise 95% bounds, which are infinite where there are none."""
+        uplift = self.predict(x)
+        margin = 1.959964 * self.standard_errors(x)
+        return uplift, np.nan_to_num(uplift) - margin, np.nan_to_num(uplift) + margin
+
     def standard_errors(self, x: Features) -> Floats:
         """As ``predict``, and infinite where no scorer has one.
 
@@ -56,6 +62,10 @@ class Predictor:
                 errors[:, arm - 1] = np.sqrt(sum(squares) / len(squares))
         return errors
 
+    def shares(self, arm: int) -> dict[str, float]:
+        """Each scorer's share in a treatment's uplift. Empty until it is ready."""
+        return blended(self.scorers, self.weights, self._encode(Features.of([{}])), arm)[1]
+
     def ready(self) -> bool:
         return not np.isnan(self.predict(Features.of([{}]))).all()
 
@@ -63,7 +73,7 @@ class Predictor:
         return self.encoder.encode(self.catalog.matrix(x))
 
     def _uplift(self, x: Inputs, arm: int) -> Floats | None:
-        return blended(list(self.scorers.values()), self.weights, x, arm)
+        return blended(self.scorers, self.weights, x, arm)[0]
 
     def to_bytes(self) -> bytes:
         state = {

@@ -11,6 +11,9 @@ from liftstream.errors import InputError, suggestion
 if TYPE_CHECKING:
     from liftstream.plugin import Estimator, Learner
 
+LearnerChoice = str | Mapping[str, Any]
+"""A base learner's name, or a table of its ``name`` and its parameters."""
+
 
 class PluginInfo(NamedTuple):
     name: str
@@ -33,8 +36,13 @@ def estimator(name: str, seed: int, parameters: Mapping[str, Any]) -> "Estimator
     return built
 
 
-def learner(name: str, seed: int, **parameters: Any) -> "Learner":
+def learner(choice: LearnerChoice, seed: int) -> "Learner":
     """A new base learner, by the name of its entry point."""
+    parameters = dict(choice) if isinstance(choice, Mapping) else {"name": choice}
+    if not isinstance(name := parameters.pop("name", None), str):
+        raise InputError(
+            f'A learner is a name, or a table like {{ name = "trees", n_trees = 8 }}: {choice!r}.'
+        )
     built: Learner = _build("learner", name, seed, parameters)
     return built
 
@@ -45,7 +53,7 @@ def _build(group: str, name: str, seed: int, parameters: Mapping[str, Any]) -> A
         if key not in defaults:
             fix = suggestion(key, defaults) if defaults else "It takes none."
             raise InputError(f"The {group} {name!r} has no parameter {key!r}. {fix}")
-        kind = type(defaults[key])
+        kind = Mapping if key == "learner" else type(defaults[key])  # checked when it is built
         if kind in _KINDS and not isinstance(value, _KINDS[kind][0]):
             expected = _KINDS[kind][1]
             raise InputError(f"The parameter {key!r} of {name!r} must be {expected}: {value!r}.")

@@ -17,14 +17,14 @@ def scored(held: Held, modelled: Bools, clip: float, cross_fitted: bool = False)
     _learned(allotted.shares, predicted.tilt, clip, propensity)
     given = np.where(allotted.trusted, rows.given, np.nan)
     planned = widened(rows.planned, len(modelled), np.nan)
-    scores = predicted.outcome.copy()
-    _correct(rows.w, rows.y, given, planned, propensity, scores)
+    scores, own = predicted.outcome.copy(), np.empty(len(rows))
+    _correct(rows.w, rows.y, given, planned, propensity, own, scores)
     if not cross_fitted and not modelled.all():
         # Nothing adjusts for confounding yet in an arm that has only just appeared.
         propensity[np.ix_(~allotted.trusted & ~allotted.apart, ~modelled)] = 0
     apart = np.where(allotted.apart, 1 / rows.given, 0.0)
     outcome = predicted.outcome.view()
-    return Batch(x, rows.w.view(), rows.y.view(), propensity, outcome, scores, apart, modelled)
+    return Batch(x, rows.w.view(), rows.y.view(), propensity, own, outcome, scores, apart, modelled)
 
 
 @njit(cache=True)
@@ -42,7 +42,13 @@ def _learned(shares: Floats, tilt: Floats, clip: float, propensity: Floats) -> N
 
 @njit(cache=True)
 def _correct(
-    w: Ints, y: Floats, given: Floats, planned: Floats, propensity: Floats, scores: Floats
+    w: Ints,
+    y: Floats,
+    given: Floats,
+    planned: Floats,
+    propensity: Floats,
+    owns: Floats,
+    scores: Floats,
 ) -> None:
     """Puts given propensities in the place of learned ones, and adds ``(y - mu_w) / e_w``."""
     for i in range(len(w)):
@@ -59,5 +65,6 @@ def _correct(
                 elif live <= 2 or own == 1:
                     # With more arms the learned ones stay: a weight must not depend on the arm.
                     propensity[i, arm] = own if arm == w[i] else 1 - own
+        owns[i] = own
         if own > 0:
             scores[i, w[i]] += (y[i] - scores[i, w[i]]) / own

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from liftstream.alerts import Numbered, make_alert
 from liftstream.blocks import PublishedModel, Rows
 from liftstream.config import Config
 from liftstream.errors import InputError, StateError, suggestion
 from liftstream.learn.model import DEFAULT_ESTIMATORS, Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
-from liftstream.times import DAWN, format_time
+from liftstream.limits import MAX_ARMS
+from liftstream.times import DAWN, NEVER, SECOND, format_time
 from liftstream_schemas import Alert, Estimate
 
 TEACHING_ROWS = 32_768  # bounds the copies that teaching makes
@@ -37,42 +39,51 @@ def estimators(config: Config) -> dict[str, dict[str, object]]:
     return {name: config.parameters.get(name, {}) for name in names}
 
 
+def new_model(config: Config, strict: bool = False) -> Model:
+    return Model.of(estimators(config), strict=strict, **structs.asdict(config.nuisance))
+
+
 def check_estimators(config: Config) -> None:
-    """Refuses a misnamed estimator or parameter before any work is done."""
-    chosen = estimators(config)
-    try:
-        Model.of(chosen)
-    except InputError as error:
-        raise InputError(f"estimators: {error}") from None
+    """Refuses a misnamed estimator, learner or parameter before any work is done."""
+    shared = structs.asdict(config.nuisance)
+    for key, chosen, settings in (
+        ("estimators", estimators(config), {}),
+        ("nuisance", {"aipw": {}}, shared),
+    ):
+        try:
+            Model.of(chosen, **settings)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
 
 
 class Study:
     def __init__(self, config: Config, experiment: str, metric: str, model: Model) -> None:
         self._config, self.experiment, self.metric, self.model = config, experiment, metric, model
         self._settings = config.experiment(experiment)
-        self._arms = [self._settings.control]
+        self.arms = [self._settings.control]
         self._time = DAWN  # when the last learned row's window closed
         self._lone_end = DAWN
         self._waiting: list[Rows] = []
-        self._alerts: list[tuple[int, Alert]] = []
+        self._alerts: list[tuple[int, int, Alert]] = []  # each with its row count and time
 
     @classmethod
     def start(cls, config: Config, experiment: str, metric: str) -> Self:
-        return cls(config, experiment, metric, Model.of(estimators(config)))
+        return cls(config, experiment, metric, new_model(config))
 
     @classmethod
     def restore(cls, config: Config, state: StudyState) -> Self:
         study = cls(config, state.experiment, state.metric, Model.from_bytes(state.model))
+        for key, value in structs.asdict(config.nuisance).items():
+            if (stored := getattr(study.model.settings, key)) != value:
+                raise StateError(
+                    f"nuisance.{key}: the stored models were made with {stored!r}. "
+                    "Put that back, or start afresh with `liftstream reset`."
+                )
         study.model.use(estimators(config))
         study._time, study._lone_end = state.time, state.lone_end
         study._waiting = list(state.waiting)
         if study.model.n:
-            if state.experiment in config.experiments and study._arms[0] != state.arms[0]:
-                raise StateError(
-                    f"experiments.{state.experiment}.control: the stored models compare with "
-                    f"{state.arms[0]!r}. Put that back, or start afresh with `liftstream reset`."
-                )
-            study._arms = list(state.arms)
+            study.arms = list(state.arms)
         return study
 
     def state(self) -> StudyState:
@@ -80,7 +91,7 @@ class Study:
         return StudyState(
             self.experiment,
             self.metric,
-            self._arms,
+            self.arms,
             self._time,
             self._lone_end,
             model,
@@ -95,6 +106,8 @@ class Study:
         if not self._waiting:
             return False
         duration = self._config.join.lateness
+        if not self.model.n:
+            self._check_control(complete)
         # Until the control shows up the rows wait, so that a misnamed control can be put right.
         is_open = self._waiting[0].time.min() + duration > complete
         if (is_open or self._lacks_control()) and self._waiting_count() < MAX_SPAN_ROWS:
@@ -108,13 +121,13 @@ class Study:
             self._teach(rows[finished[start : start + TEACHING_ROWS]])
         return True
 
-    def estimates(self) -> list[Estimate]:
+    def estimates(self, split_failed: bool = False) -> list[Estimate]:
         return [
             Estimate(
                 self.experiment,
                 self.metric,
-                arm=self._arms[effect.arm],
-                control=self._arms[0],
+                arm=self.arms[effect.arm],
+                control=self.arms[0],
                 estimator=effect.estimator,
                 n=effect.n,
                 estimate=_finite(effect.estimate),
@@ -122,58 +135,84 @@ class Study:
                 low=_finite(effect.low),
                 high=_finite(effect.high),
                 propensity=effect.propensity,
+                sample_ratio=self._sample_ratio(effect.propensity, split_failed),
                 conditional=self._config.metrics[self.metric].conditional,
-                time=format_time(self._time),
+                time=format_time(_second(self._time)),
+                weights=self.model.weights(effect.arm),
+                explanations=self.model.explain(effect.arm),
             )
             for effect in self.model.effects()
-            if effect.arm < len(self._arms)
+            if effect.arm < len(self.arms)
         ]
 
     def published_model(self) -> PublishedModel | None:
         if predictor := self.model.predictor_bytes():
-            return PublishedModel(self.experiment, self.metric, self._arms[1:], predictor)
+            return PublishedModel(self.experiment, self.metric, self.arms[1:], predictor)
         return None
 
-    def alerts(self, ending: bool = False) -> Iterator[tuple[int, Alert]]:
-        """The alerts of the rows learned since the last call, each with its count of rows."""
-        yield from self._alerts
-        self._alerts = []
-        if self._lacks_control() and self._waiting_count() >= (
-            1 if ending else ROWS_WITHOUT_CONTROL
-        ):
-            arms = sorted({arm for rows in self._waiting for arm in rows.arm.words})
-            message = (
-                f"No unit of {self.experiment!r} is in the control arm {self._arms[0]!r}, so there "
-                f"is nothing to compare with. Its arms are {', '.join(map(repr, arms))}. "
-                f"Name the control under [experiments.{self.experiment}]."
-            )
-            time = min(int(rows.time.min()) for rows in self._waiting)
-            yield 0, self._alert("overlap", time, message)
+    def alerts(self, split_failed_at: int = NEVER, ending: bool = False) -> list[Numbered]:
+        """Those raised since the last call, each with its count of rows."""
+        if ending and self._lacks_control() and self._waiting:
+            self._ask_for_control(Rows.concat(self._waiting))
+        # A broken split that was told at assignment is the same episode.
+        told_at = split_failed_at + self._config.join.lateness
+        raised, self._alerts = self._alerts, []
+        return [(n, a) for n, time, a in raised if a.kind != "sample_ratio" or time < told_at]
+
+    def _check_control(self, complete: int) -> None:
+        """Asks for the control if it has not come within a span of the thousandth row."""
+        rows = Rows.concat(self._waiting)
+        self._waiting = [rows]
+        if len(rows) >= ROWS_WITHOUT_CONTROL and not self._settings.split:
+            due = int(np.sort(rows.time)[ROWS_WITHOUT_CONTROL - 1]) + self._config.join.lateness
+            early = rows[rows.time <= due]
+            if due <= complete and self.arms[0] not in early.arm.words:
+                self._ask_for_control(early)
+
+    def _ask_for_control(self, rows: Rows) -> None:
+        message = (
+            f"No unit of {self.experiment!r} is in the control arm {self.arms[0]!r}, so there is "
+            f"nothing to compare with. Its arms are {', '.join(map(repr, sorted(rows.arm.words)))}. "
+            f"Name the control under [experiments.{self.experiment}], and its split if it has one."
+        )
+        self._raise("overlap", 0, 0, int(rows.time.min()), message)
 
     def _teach(self, rows: Rows) -> None:
         _, firsts = np.unique(rows.arm.codes, return_index=True)
         appearing = [rows.arm.words[code] for code in np.argsort(firsts)]
-        self._arms += [arm for arm in appearing if arm not in self._arms]
-        w = np.array([self._arms.index(arm) for arm in rows.arm.words]).take(rows.arm.codes)
-        shares = self._settings.split
-        split = np.array([shares.get(arm, np.nan) for arm in self._arms]) if shares else None
+        # Each join keeps to the limit, but they may have let in different arms.
+        self.arms = [*self.arms, *(arm for arm in appearing if arm not in self.arms)][:MAX_ARMS]
+        if not (rows := rows[rows.arm.among(self.arms)]):
+            return
+        w = np.array([self.arms.index(arm) for arm in rows.arm.words]).take(rows.arm.codes)
+        split = self._settings.shares(rows.assigned, self.arms) if self._settings.split else None
         learned = self.model.n
         self.model.learn_many(rows.features, w, rows.y, rows.propensity, split=split)
         times = np.maximum(np.maximum.accumulate(rows.time), self._time)
         self._time = int(times[-1])
         for alert in self.model.alerts:
             if alert.n > learned:
-                time, message = int(times[alert.n - learned - 1]), alert.message(self._arms)
-                self._alerts.append((alert.n, self._alert(alert.kind, time, message)))
+                time = int(times[alert.n - learned - 1])
+                self._raise(alert.kind, alert.n, alert.arm, time, alert.message(self.arms))
 
-    def _alert(self, kind: str, time: int, message: str) -> Alert:
-        return Alert(kind, self.experiment, self.metric, format_time(time), message)
+    def _raise(self, kind: str, n: int, arm: int, time: int, message: str) -> None:
+        alert = make_alert(kind, self.experiment, self.metric, (n, arm), _second(time), message)
+        self._alerts.append((n, time, alert))
+
+    def _sample_ratio(self, propensity: str, split_failed: bool) -> str:
+        if split_failed or any(alert.kind == "sample_ratio" for alert in self.model.alerts):
+            return "failed"
+        return "untested" if propensity == "learned" and not self._settings.split else "passed"
 
     def _lacks_control(self) -> bool:
-        return not self.model.n and all(self._arms[0] not in r.arm.words for r in self._waiting)
+        return not self.model.n and all(self.arms[0] not in r.arm.words for r in self._waiting)
 
     def _waiting_count(self) -> int:
         return sum(map(len, self._waiting))
+
+
+def _second(time: int) -> int:
+    return time // SECOND * SECOND
 
 
 def _finite(value: float) -> float | None:

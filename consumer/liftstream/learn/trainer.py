@@ -3,7 +3,7 @@
 Rows *wait* until they fill a tick. Whole ticks are scored, watched and then *held* until they fill
 a step, which trains every model. A young stream also *keeps* its rows, and each time it has grown
 by half, everything is fitted again to all of them, so that its first rows are not left with the
-scores of untrained models.
+scores of untrained models. A change in an effect ends the step at once, and ends youth.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ from liftstream.learn.pieces import Held, Piece, allot, joined, loaded, observed
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.stretches import TICK
-from liftstream.plugin import Batch, Estimator, State
+from liftstream.plugin import Batch, Column, Estimator, LearnerChoice, State
 
 FIRST_FIT = 3 * TICK
 YOUTH = 10_000
@@ -35,8 +35,8 @@ class Settings(Struct, frozen=True):
     seed: int = 0
     strict: bool = True
     clip: float = 0.01
-    outcome_learner: str = "spline"
-    propensity_learner: str = "spline"
+    outcome_learner: LearnerChoice = "spline"
+    propensity_learner: LearnerChoice = "spline"
 
 
 class Trainer:
@@ -51,7 +51,7 @@ class Trainer:
         self.sources = np.zeros(len(SOURCES), np.int64)
         self.seen = np.zeros(MAX_ARMS, np.bool_)
         self.arms, self.trained_arms, self.version = 2, 2, 0
-        self.newest_arm_at, self.next_step, self.next_refit = 0, FIRST_FIT, FIRST_FIT
+        self.renewed_at, self.next_step, self.next_refit = 0, FIRST_FIT, FIRST_FIT
         self.waiting: list[Rows] = []  # at most one
         self.held: list[Held] = []
         self.kept: list[Piece] = []
@@ -64,6 +64,9 @@ class Trainer:
     def highest_arm(self) -> int:
         return max([self.arms - 1, *(int(rows.w.max()) for rows in self.waiting)])
 
+    def columns(self) -> list[Column]:
+        return self.encoder.columns(self.catalog.levels)
+
     def take(self, rows: Rows) -> None:
         rows, self.waiting = Rows.concat([*self.waiting, rows]), []
         start, whole = 0, len(rows) // TICK * TICK
@@ -72,12 +75,23 @@ class Trainer:
             stop = min(whole, start + self.next_step - self.allocation.n)
             if (newer := np.flatnonzero(~self.seen[rows.w[start:stop]])).size:
                 stop = start + int(newer[0]) // TICK * TICK
-            self._score(rows.cut(start, stop))
-            if self.allocation.n == self.next_step:
+            before = self.allocation.n
+            changed = self._score(rows.cut(start, stop))
+            start += self.allocation.n - before
+            if changed:
+                self._adapt(changed)
+            elif self.allocation.n == self.next_step:
                 self._train()
-            start = stop
         if whole < len(rows):
             self.waiting = [taken(rows, np.arange(whole, len(rows)))]
+        if self.catalog.is_crowded():
+            self._forget_levels()
+
+    def _forget_levels(self) -> None:
+        """Keeps the names of the text levels that have a bin or may yet get one."""
+        pieces = self.kept + [held.piece for held in self.held]
+        unlearned = [rows.raw for rows in self.waiting + [piece.rows for piece in pieces]]
+        self.catalog.keep_levels(self.encoder.edges[self.encoder.is_text], unlearned)
 
     def provisional(self) -> tuple[dict[str, Estimator], int, str]:
         """Copies of the reporting estimators that have learned every row; the number of arms; and
@@ -107,25 +121,41 @@ class Trainer:
     def _admit_arms(self, w: Ints) -> None:
         """A new arm starts a new step, so that all rows of a step have the same arms."""
         if not self.seen[w].all():
-            self.newest_arm_at = self.allocation.n
+            self.renewed_at = self.allocation.n
             self._train()
             self.seen[w], self.arms = True, max(self.arms, int(w.max()) + 1)
 
-    def _score(self, rows: Rows) -> None:
-        before = dict(self.allocation.state())
+    def _score(self, rows: Rows) -> list[int]:
+        """Stops after a tick in which effects change, and returns their arms."""
+        before, start = dict(self.allocation.state()), self.allocation.n
         piece, counts, episodes = allot(self.allocation, rows, self.arms)
         if episodes and self.settings.strict:
             self.allocation.restore(before)
             raise InputError(
                 f"{alerts.CONTRADICTION} The rows after the first {self.n:,} were not learned."
             )
-        self.sources += counts
-        raised = [alerts.sample_ratio(n) for n in episodes]
+        changes: list[alerts.Alert] = []
         if len(piece):
-            self.held.append(held := self._predict(piece, self.arms))
+            held, bookmarks = self._predict(piece, self.arms), [w.bookmark() for w in self.watches]
             batch = self._batch(held)
-            raised += filter(None, (watch.watch(batch, piece.positions) for watch in self.watches))
+            changes += filter(None, (watch.watch(batch, piece.positions) for watch in self.watches))
+            if changes and (first := min(change.n for change in changes)) < self.allocation.n:
+                self.allocation.restore(before)
+                self.watches = bookmarks
+                return self._score(rows.cut(0, first - start))
+            self.held.append(held)
+        self.sources += counts
+        raised = [alerts.sample_ratio(n) for n in episodes] + changes
         self.alerts += sorted(raised, key=lambda alert: alert.n)[: MAX_ALERTS - len(self.alerts)]
+        return [change.arm for change in changes]
+
+    def _adapt(self, arms: list[int]) -> None:
+        # A refit would mix the rows from before the change with those after it.
+        self.next_refit, self.kept, self.renewed_at = YOUTH + 1, [], self.allocation.n
+        self._train()
+        for arm in arms:
+            self.nuisance.adapt(arm)
+            self.panel.adapt(arm)
 
     def _train(self) -> None:
         n, held, self.held = self.allocation.n, self.held, []
@@ -142,8 +172,8 @@ class Trainer:
                 self.encoder.extend(self._raw(step.piece), self.catalog.keys())
         if young and n == self.next_refit:
             self._refit()
-        # Steps are short while any arm is young.
-        length = min(max((n - self.newest_arm_at) // 4 // TICK * TICK, TICK), MAX_STEP)
+        # Steps are short while any arm, or its effect, is young.
+        length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
         self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
         if self.next_refit <= YOUTH:
             self.next_step = min(self.next_step, self.next_refit)
@@ -191,7 +221,7 @@ class Trainer:
 
     def _widen_watches(self, treatments: int) -> None:
         for arm in range(len(self.watches) + 1, treatments + 1):
-            self.watches.append(Watch(arm, self.settings.seed, self.settings.outcome_learner))
+            self.watches.append(Watch(arm, self.settings.seed))
 
     def _raw(self, piece: Piece) -> Floats:
         return widened(piece.rows.raw, len(self.catalog.columns), np.nan)
@@ -205,9 +235,11 @@ class Trainer:
         return scored(held, modelled, self.settings.clip)
 
     def state(self) -> State:
+        self._forget_levels()
         return {
             "counters": {name: getattr(self, name) for name in _COUNTERS},
             "keys": self.catalog.keys(),
+            "levels": sorted(self.catalog.levels.items()),
             "parts": {name: getattr(self, name).state() for name in _PARTS},
             "watches": [watch.state() for watch in self.watches],
             "alerts": self.alerts,
@@ -220,6 +252,7 @@ class Trainer:
         for name in _COUNTERS:
             setattr(self, name, state["counters"][name])
         self.catalog = Catalog(state["keys"])
+        self.catalog.levels = dict(state["levels"])
         for name in _PARTS:
             getattr(self, name).restore(state["parts"][name])
         self._widen_watches(len(state["watches"]))
@@ -238,7 +271,7 @@ _COUNTERS = (
     "arms",
     "trained_arms",
     "version",
-    "newest_arm_at",
+    "renewed_at",
     "next_step",
     "next_refit",
 )

@@ -2,27 +2,40 @@
 
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.errors import InputError
-from liftstream.learn.registry import learner
-from liftstream.plugin.batch import Batch, Contrast, Inputs
+from liftstream.learn.registry import LearnerChoice, learner
+from liftstream.plugin.batch import Batch, Contrast, Inputs, Pair
+from liftstream.plugin.comparison import Comparison
+from liftstream.plugin.explaining import Column, finding, importance
 from liftstream.plugin.intervals import confidence_sequence
 from liftstream.plugin.lifting import PerTreatment
 from liftstream.plugin.roles import Estimate, Estimator, Learner, State, require
+from liftstream.plugin.signing import Signer
+from liftstream_schemas.outputs import Explanation, Finding
 
 __all__ = [
     "Batch",
     "Bools",
     "Bytes",
+    "Column",
+    "Comparison",
     "Contrast",
     "Estimate",
     "Estimator",
+    "Explanation",
+    "Finding",
     "Floats",
     "InputError",
     "Inputs",
     "Ints",
     "Learner",
+    "LearnerChoice",
+    "Pair",
     "PerTreatment",
+    "Signer",
     "State",
     "confidence_sequence",
+    "finding",
+    "importance",
     "learner",
     "require",
 ]

@@ -49,6 +49,17 @@ class Contrast(NamedTuple):
     """The score's precision, ``1 / (1 / e_0 + 1 / e_arm)``, or 0 where a row says nothing."""
 
 
+class Pair(NamedTuple):
+    """The rows of one treatment and of the control, from while both were assigned."""
+
+    propensity: Floats
+    """``e = e_arm / (e_0 + e_arm)``, or one half where either arm was away."""
+    arm_residual: Floats
+    """``[w = arm] - e``, or 0 for any other row."""
+    outcome_residual: Floats
+    """``y - e mu_arm - (1 - e) mu_0``."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Rows in time order, each predicted by models that have not seen it. Arm 0 is the control."""
@@ -58,6 +69,8 @@ class Batch:
     y: Floats
     propensity: Floats
     """(rows, arms). 0 where an arm was not being assigned."""
+    own_propensity: Floats
+    """Of the arm that was given. A logged one is here even where ``propensity`` is learned."""
     outcome: Floats
     """(rows, arms). The predicted outcome ``mu_k(x)``."""
     scores: Floats
@@ -83,6 +96,13 @@ class Batch:
         """The rows assigned while both this arm and the control were."""
         live: Bools = (self.propensity[:, 0] > 0) & (self.propensity[:, arm] > 0)
         return live & ~(self.apart > 0)
+
+    def pair(self, arm: int) -> Pair:
+        live, treated = self.concurrent(arm), self.propensity[:, arm]
+        e = np.where(live, treated / np.maximum(self.propensity[:, 0] + treated, 1e-300), 0.5)
+        rows = live & ((self.w == 0) | (self.w == arm))
+        expected = e * self.outcome[:, arm] + (1 - e) * self.outcome[:, 0]
+        return Pair(e, ((self.w == arm) - e) * rows, self.y - expected)
 
     def contrast(self, arm: int) -> Contrast:
         if arm not in self._contrasts:

@@ -1,64 +1,125 @@
-"""Lifts an estimator of one contrast to any number of arms."""
+"""Lifts a model of one contrast to any number of arms, and to effects that change."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from liftstream.columns import Floats
 from liftstream.plugin.batch import Batch, Inputs
-from liftstream.plugin.roles import Estimator, Learner, State
+from liftstream.plugin.comparison import Comparison
+from liftstream.plugin.explaining import Column
+from liftstream.plugin.handover import Handover
+from liftstream.plugin.roles import Estimator, State
+from liftstream_schemas.outputs import Explanation
 
 READY_ROWS = 200
 READY_ROWS_AN_ARM = 20
 
 
 class PerTreatment(Estimator):
-    """Predicts each treatment's uplift by regressing its doubly robust score on the features."""
+    """Keeps a comparison for each treatment, and starts another when its effect changes."""
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
-        self.rows: list[list[int]] = []  # for each treatment: all, controls, treated
-        self._learners: list[Learner] = []
+        self._treatments: dict[int, _Treatment] = {}
 
     @abstractmethod
-    def new_learner(self, seed: int) -> Learner:
-        """An untrained regressor for one treatment."""
+    def new_comparison(self, seed: int) -> Comparison:
+        """An untrained model of one treatment."""
 
     def learn(self, batch: Batch) -> None:
+        self._widen(batch.arms - 1)
         for arm in range(1, batch.arms):
-            if arm > len(self._learners):
-                self._learners.append(self.new_learner(self.seed + arm))
-                self.rows.append([0, 0, 0])
-            score, weight = batch.contrast(arm)
-            used = weight > 0
-            if used.any():
-                self._learners[arm - 1].learn(batch.x, score, weight)
-                # A row written apart is compared with a model of the other arm's rows.
-                apart = batch.apart > 0
-                sides = (used, used & (apart | (batch.w == 0)), used & (apart | (batch.w == arm)))
-                for side, rows in enumerate(sides):
-                    self.rows[arm - 1][side] += int(np.count_nonzero(rows))
+            self._treatments[arm].learn(batch, arm)
+
+    def adapt(self, arm: int) -> None:
+        if arm in self._treatments:
+            self._treatments[arm].start_again()
 
     def predict(self, x: Inputs, arm: int) -> Floats | None:
-        return self._learners[arm - 1].predict(x) if self._ready(arm) else None
+        return self._treatments[arm].predict(x) if arm in self._treatments else None
 
     def standard_error(self, x: Inputs, arm: int) -> Floats | None:
-        return self._learners[arm - 1].standard_error(x) if self._ready(arm) else None
+        return self._treatments[arm].standard_error(x) if self._ready(arm) else None
+
+    def explain(self, columns: list[Column], arm: int) -> Explanation:
+        return self._treatments[arm].model.explain(columns) if self._ready(arm) else Explanation()
 
     def _ready(self, arm: int) -> bool:
-        if arm > len(self.rows):
-            return False
-        total, *sides = self.rows[arm - 1]
-        return total >= READY_ROWS and min(sides) >= READY_ROWS_AN_ARM
+        return arm in self._treatments and self._treatments[arm].ready()
+
+    def _widen(self, treatments: int) -> None:
+        for arm in range(len(self._treatments) + 1, treatments + 1):
+            self._treatments[arm] = _Treatment(partial(self.new_comparison, self.seed + arm))
 
     def state(self) -> State:
-        return {"rows": self.rows, "learners": [each.state() for each in self._learners]}
+        return {"treatments": [t.state(t.model.state()) for t in self._treatments.values()]}
 
     def scoring_state(self) -> State:
-        return {"rows": self.rows, "learners": [each.scoring_state() for each in self._learners]}
+        return {"treatments": [t.state(t.model.scoring_state()) for t in self._treatments.values()]}
 
     def restore(self, state: State) -> None:
-        self.rows = state["rows"]
-        self._learners = [self.new_learner(self.seed + 1 + i) for i in range(len(self.rows))]
-        for learner, learned in zip(self._learners, state["learners"], strict=True):
-            learner.restore(learned)
+        self._widen(len(state["treatments"]))
+        for treatment, learned in zip(self._treatments.values(), state["treatments"], strict=True):
+            treatment.restore(learned)
+
+
+class _Treatment:
+    def __init__(self, new: Callable[[], Comparison]) -> None:
+        self._new, self.model = new, new()
+        self._rows = [0, 0, 0]  # all, controls, treated
+        self._handover: Handover | None = None
+
+    def ready(self) -> bool:
+        total, *sides = self._rows
+        return total >= READY_ROWS and min(sides) >= READY_ROWS_AN_ARM
+
+    def learn(self, batch: Batch, arm: int) -> None:
+        used, apart = batch.contrast(arm).weight > 0, batch.apart > 0
+        if self._handover and used.any():
+            self._handover.learn(batch.x, batch.contrast(arm), self._own(batch.x))
+        self.model.learn(batch, arm)
+        # A row written apart is compared with a model of the other arm's rows.
+        sides = (used, used & (apart | (batch.w == 0)), used & (apart | (batch.w == arm)))
+        for side, rows in enumerate(sides):
+            self._rows[side] += int(np.count_nonzero(rows))
+        if self._handover and self._handover.is_over() and self.ready():
+            self._handover = None
+
+    def start_again(self) -> None:
+        if self._handover and self._handover.share > 0.5:
+            self._hand_over(self._handover.old, self._handover.old_rows)
+        elif self.ready():
+            self._hand_over(self.model.scoring_state(), self._rows[0])
+        self.model, self._rows = self._new(), [0, 0, 0]
+
+    def _hand_over(self, scoring_state: State, rows: int) -> Handover:
+        old = self._new()
+        old.restore(scoring_state)
+        self._handover = Handover(old, rows)
+        return self._handover
+
+    def predict(self, x: Inputs) -> Floats | None:
+        return self._handover.predict(x, self._own(x)) if self._handover else self._own(x)
+
+    def standard_error(self, x: Inputs) -> Floats | None:
+        error = self.model.standard_error(x)
+        if error is None or not self._handover:
+            return error
+        own = self.model.predict(x)
+        return np.hypot(error, self._handover.predict(x, own) - own)
+
+    def _own(self, x: Inputs) -> Floats | None:
+        return self.model.predict(x) if self.ready() else None
+
+    def state(self, model: State) -> State:
+        handover = self._handover.state() if self._handover else None
+        return {"rows": self._rows, "model": model, "handover": handover}
+
+    def restore(self, state: State) -> None:
+        self._rows = state["rows"]
+        self.model.restore(state["model"])
+        if handover := state["handover"]:
+            self._hand_over(handover["old"], handover["old_rows"]).restore(handover)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from liftstream.columns import Floats
 from liftstream.errors import InputError
 from liftstream.plugin.batch import Batch, Inputs
+from liftstream.plugin.explaining import Column
+from liftstream_schemas.outputs import Explanation
 
 State = dict[str, Any]
-"""Numbers, text, lists, dicts with text keys, and numeric arrays."""
+"""Numbers, text, bytes, lists, dicts with text keys, and numeric arrays."""
 
 
 def require(holds: bool, parameter: str, expected: str) -> None:
@@ -29,7 +31,7 @@ class Stateful:
 
 
 class Plugin(Stateful):
-    """Built as ``Plugin(seed, **parameters)``. Only ``learn`` and ``restore`` may change it."""
+    """Built as ``Plugin(seed, **parameters)``. Asking it for results changes nothing."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -53,6 +55,12 @@ class Learner(Plugin, ABC):
     def standard_error(self, x: Inputs) -> Floats | None:
         """Of each prediction, if the learner can tell."""
         return None
+
+    def explain(self, columns: list[Column]) -> Explanation:
+        return Explanation()
+
+    def fade(self, rows: int) -> None:
+        """The stream has changed: lets the past count as at most so many rows, if it can."""
 
 
 class Estimate(NamedTuple):
@@ -83,6 +91,13 @@ class Estimator(Plugin, ABC):
         """The average effect of a treatment against the control."""
         return Estimate()
 
+    def explain(self, columns: list[Column], arm: int) -> Explanation:
+        """What it has found about whom a treatment works for."""
+        return Explanation()
+
+    def adapt(self, arm: int) -> None:
+        """Called when a treatment's effect is found to have changed, before the rows after that."""
+
     @classmethod
     def predicts(cls) -> bool:
         return cls.predict is not Estimator.predict
@@ -90,3 +105,7 @@ class Estimator(Plugin, ABC):
     @classmethod
     def reports_effects(cls) -> bool:
         return cls.effect is not Estimator.effect
+
+    @classmethod
+    def explains(cls) -> bool:
+        return cls.explain is not Estimator.explain

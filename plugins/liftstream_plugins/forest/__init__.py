@@ -1,127 +1,47 @@
-"""An honest forest, grown from a bounded buffer and filled by the stream."""
+"""An honest causal forest."""
 
-import math
+from inspect import signature
+from typing import Any
 
 import numpy as np
 
-from liftstream.plugin import Floats, Inputs, Learner, PerTreatment, State, require
-from liftstream_plugins.forest.buffer import Buffer
-from liftstream_plugins.forest.growth import Limits, grow
-from liftstream_plugins.forest.trees import Sums, Trees, bare_trees, descend, fill, settle
+from liftstream.plugin import Batch, Comparison, PerTreatment
+from liftstream_plugins.forest.ensemble import HonestTrees
 
-LONG = 250_000
-MAX_TURN = 1_000_000
-"""The most rows in which every tree is grown again."""
+
+class OwnRows(Comparison):
+    """Regresses the doubly robust score of the two arms' own rows, given that a row is in one of
+    them. So time and memory are shared out among the treatments, and not multiplied by them."""
+
+    def __init__(self, trees: HonestTrees) -> None:
+        super().__init__(trees)
+        self._trees = trees
+
+    def learn(self, batch: Batch, arm: int) -> None:
+        score, weight = batch.contrast(arm)
+        if batch.arms > 2:
+            either = batch.propensity[:, 0] + batch.propensity[:, arm]
+            either = np.where(batch.concurrent(arm), either, 1.0)
+            modelled = batch.outcome[:, arm] - batch.outcome[:, 0]
+            score = modelled + either * (score - modelled)
+            weight = weight / either * ((batch.w == 0) | (batch.w == arm))
+            self._trees.shrink_buffer(2 / batch.arms)
+        self._trees.learn(batch.x, score, weight)
 
 
 class Forest(PerTreatment):
     """Uplift from honest, Poisson-weighted trees, with pointwise intervals."""
 
-    def __init__(
-        self,
-        seed: int,
-        n_trees: int = 32,
-        max_depth: int = 10,
-        min_leaf: int = 10,
-        mtry: int = 0,
-        subsample_rate: float = 2.0,
-    ) -> None:
+    __signature__ = signature(HonestTrees)
+
+    def __init__(self, seed: int, **parameters: Any) -> None:
         super().__init__(seed)
-        require(2 <= n_trees <= 2_000, "n_trees", "from 2 to 2,000")
-        require(max_depth >= 1, "max_depth", "at least 1")
-        require(min_leaf >= 1, "min_leaf", "at least 1")
-        require(mtry >= 0, "mtry", "a number of features, or 0 for most of them")
-        require(0 < subsample_rate <= 20, "subsample_rate", "above 0 and at most 20")
-        self._settings = n_trees, Limits(max_depth, min_leaf, mtry), _poisson(subsample_rate)
+        self._parameters = parameters
+        self._adapts = HonestTrees(seed, **parameters).detects_drift
 
-    def new_learner(self, seed: int) -> Learner:
-        return HonestTrees(seed, *self._settings)
+    def new_comparison(self, seed: int) -> Comparison:
+        return OwnRows(HonestTrees(seed, **self._parameters))
 
-
-class HonestTrees(Learner):
-    """A tree takes its splits from half of the buffer. The other half and all later rows fill its
-    leaves. Trees are grown again in turn, each about once while the stream doubles."""
-
-    def __init__(self, seed: int, count: int, limits: Limits, poisson: Floats) -> None:
-        super().__init__(seed)
-        self._limits, self._poisson, self._buffer = limits, poisson, Buffer()
-        self.trees, self.sums = bare_trees(count)
-        self.rows, self.grown, self.due = 0, 0, float(count)
-        self.origin = self.unit = (
-            0.0  # scores are kept near 1, since the buffer is single precision
-        )
-
-    def learn(self, x: Inputs, y: Floats, weight: Floats) -> None:
-        used = np.flatnonzero(weight)
-        if not len(used):
-            return
-        bins, y, weight = x.bins.take(used, axis=0), y[used], weight[used]
-        if not self.rows:
-            self.origin = float(y[0])
-        self.unit = self.unit or float(np.abs(y - self.origin).max())
-        y = (y - self.origin) / (self.unit or 1.0)
-        count, rng = len(self.trees.depths), np.random.default_rng([self.seed, self.rows])
-        self._buffer.add(bins, y, weight)
-        if self.rows:
-            self.due += count * len(y) / min(self.rows, MAX_TURN)
-        self.rows += len(y)
-        regrown = [(self.grown + i) % count for i in range(min(int(self.due), count))]
-        self.grown, self.due = self.grown + len(regrown), self.due % 1
-        bins.flags.writeable = False
-        for tree in range(count):
-            if tree in regrown:
-                self._regrow(tree, x, rng)
-                continue
-            # In a long stream the trees share out the rows, at little loss to their mean.
-            half = len(y) // 2
-            own = (slice(half), slice(half, None))[tree % 2] if self.rows > LONG else slice(None)
-            counts = self._counts(len(y[own]), rng)
-            fill(self.trees, self.sums, tree, bins[own], y[own], counts, weight[own])
-        settle(self.trees, self.sums)
-
-    def _counts(self, rows: int, rng: np.random.Generator) -> Floats:
-        return self._poisson.take(rng.bit_generator.random_raw(rows // 8 + 1).view(np.uint8)[:rows])
-
-    def _regrow(self, tree: int, x: Inputs, rng: np.random.Generator) -> None:
-        bins, y, weight = self._buffer.rows()
-        # Two trees in a row swap halves, so that every row has both roles equally often.
-        halves = np.random.default_rng([self.seed, self.rows, tree // 2]).bytes(len(y))
-        chooses = np.frombuffer(halves, np.uint8) & 1 == tree % 2
-        counts = self._counts(len(y), rng)
-        rows, others = np.flatnonzero(chooses & (counts > 0)), np.flatnonzero(~chooses)
-        sample = bins.take(rows, axis=0), y[rows], counts[rows] * weight[rows]
-        grow(self.trees, self.sums, tree, *sample, x.is_text, self._limits, rng)
-        honest = bins.take(others, axis=0)
-        honest.flags.writeable = False
-        fill(self.trees, self.sums, tree, honest, y[others], counts[others], weight[others])
-
-    def predict(self, x: Inputs) -> Floats:
-        return self.origin + self.unit * self._mean(x, self.trees.values)
-
-    def standard_error(self, x: Inputs) -> Floats:
-        """From the trees' disagreement, and the uncertainty that each has about its leaf."""
-        values = self.trees.values
-        spread = self._mean(x, values * values + self.sums.variances) - self._mean(x, values) ** 2
-        return self.unit * np.sqrt(np.maximum(spread, 0))
-
-    def _mean(self, x: Inputs, by_node: Floats) -> Floats:
-        total = np.zeros(len(x))
-        descend(self.trees, by_node, x.bins, total)
-        return total / len(by_node)
-
-    def state(self) -> State:
-        return super().state() | {"buffer": self._buffer.state()}
-
-    def scoring_state(self) -> State:
-        return {"trees": self.trees, "origin": self.origin, "unit": self.unit}
-
-    def restore(self, state: State) -> None:
-        super().restore({name: value for name, value in state.items() if name != "buffer"})
-        self.trees, self.sums = Trees(*self.trees), Sums(*self.sums)
-        vars(self._buffer).update(state.get("buffer", {}))
-
-
-def _poisson(mean: float) -> Floats:
-    """256 evenly spaced quantiles, so that a random byte draws a Poisson count."""
-    masses = [math.exp(-mean) * mean**k / math.factorial(k) for k in range(64)]
-    return np.searchsorted(np.cumsum(masses), (np.arange(256) + 0.5) / 256).astype(np.float64)
+    def adapt(self, arm: int) -> None:
+        if self._adapts:
+            super().adapt(arm)

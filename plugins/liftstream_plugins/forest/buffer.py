@@ -15,11 +15,12 @@ class Buffer:
         self.bins = np.zeros((0, 0), np.uint8)
         self.numbers = np.zeros((0, 2), np.float32)  # the score and its weight
         self.oldest = 0
+        self.share = 1.0  # of the greatest size
 
     def add(self, bins: Bytes, y: Floats, weight: Floats) -> None:
         numbers = np.column_stack([y, weight]).astype(np.float32)
         width = bins.shape[1]
-        capacity = max(MAX_BYTES // (width + 8), MIN_ROWS)
+        capacity = int(self.share * max(MAX_BYTES // (width + 8), MIN_ROWS))
         if len(self.bins) == capacity >= len(y) and width == self.bins.shape[1]:
             places = (self.oldest + np.arange(len(y))) % capacity
             self.bins[places], self.numbers[places] = bins, numbers
@@ -30,6 +31,11 @@ class Buffer:
         earlier[:, : self.bins.shape[1]] = self.bins
         self.bins = np.concatenate([np.roll(earlier, -self.oldest, 0), bins])[-capacity:]
         self.numbers = np.concatenate([np.roll(self.numbers, -self.oldest, 0), numbers])[-capacity:]
+        self.oldest = 0
+
+    def keep(self, latest: int) -> None:
+        self.bins = np.roll(self.bins, -self.oldest, 0)[-latest:].copy()
+        self.numbers = np.roll(self.numbers, -self.oldest, 0)[-latest:].copy()
         self.oldest = 0
 
     def rows(self) -> tuple[Bytes, Floats, Floats]:

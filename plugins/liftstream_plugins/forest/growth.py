@@ -1,24 +1,26 @@
 """Chooses a tree's splits from histograms of binned rows."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from liftstream.plugin import Bools, Bytes, Floats, Ints
 from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
+from liftstream_plugins.splitting import Splitting, is_decided
 
 FINE_ROWS = 400
 """A node with fewer rows merges its bins eight to one."""
-MIN_Z = 2.0
 CHANCE_Z = 2.8
 """About what the best of many useless splits reaches."""
 
 
 class Limits(NamedTuple):
-    max_depth: int
+    splitting: Splitting
     min_leaf: int
-    mtry: int
+    min_z: float
 
 
 class Sample(NamedTuple):
@@ -37,7 +39,7 @@ def grow(
     y: Floats,
     weight: Floats,
     is_text: Bools,
-    limits: Limits,
+    splitting: Splitting,
     rng: np.random.Generator,
 ) -> None:
     """Replaces one tree by a new one with empty leaves."""
@@ -45,38 +47,37 @@ def grow(
         by_node[tree] = 0
     trees.children[tree] = np.arange(MAX_NODES)
     width = bins.shape[1]
-    tried = min(limits.mtry or max(int(0.8 * width + 0.5), 1), width)
+    tried = min(splitting.mtry or max(int(0.8 * width + 0.5), 1), width)
     candidates = rng.random((MAX_NODES, width)).argsort(axis=1)[:, :tried].copy()
     # Leaves grow with the sample, so that the nodes are not used up in one corner.
-    min_leaf = max(limits.min_leaf, len(y) // MAX_NODES)
+    min_leaf = max(splitting.grace_period // 2, len(y) // MAX_NODES)
     sample = Sample(bins, y, weight, np.arange(len(y)))
-    _grow(
-        trees, sums.strengths[tree], tree, sample, is_text, candidates, limits.max_depth, min_leaf
-    )
+    limits = Limits(splitting, min_leaf, -NormalDist().inv_cdf(splitting.delta / 2))
+    _grow(trees, sums.strengths[tree], tree, sample, is_text, candidates, limits)
 
 
 @njit(cache=True)
 def _grow(
     trees: Trees,
-    strengths: Floats,
+    strengths: NDArray[np.float32],
     tree: int,
     sample: Sample,
     is_text: Bools,
     candidates: Ints,
-    max_depth: int,
-    min_leaf: int,
+    limits: Limits,
 ) -> None:
+    splitting, min_leaf, min_z = limits
     starts, stops = np.zeros(MAX_NODES, np.int64), np.zeros(MAX_NODES, np.int64)
     depths, histograms = np.zeros(MAX_NODES, np.int64), np.empty((candidates.shape[1], 256, 4))
     stops[0], count = len(sample.y), 1
     for node in range(MAX_NODES):
         rows = sample.order[starts[node] : stops[node]]
-        if len(rows) < 2 * min_leaf or depths[node] == max_depth or count == MAX_NODES:
+        if len(rows) < 2 * min_leaf or depths[node] == splitting.max_depth or count == MAX_NODES:
             continue
-        z, feature, low, span = _best_split(
+        (z, feature, low, span), runner_up = _best_split(
             sample, rows, is_text, candidates[node], min_leaf, histograms
         )
-        if abs(z) < MIN_Z:
+        if abs(z) <= min_z or not is_decided(abs(z), runner_up, float(len(rows)), splitting):
             continue
         trees.features[tree, node], trees.children[tree, node] = feature, count
         trees.lows[tree, node], trees.spans[tree, node] = low, span
@@ -95,16 +96,18 @@ def _grow(
 @njit(cache=True)
 def _best_split(
     sample: Sample, rows: Ints, is_text: Bools, features: Ints, min_leaf: int, histograms: Floats
-) -> tuple[float, int, int, int]:
-    """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and its z-score.
+) -> tuple[tuple[float, int, int, int], float]:
+    """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and its z-score;
+    then the best z-score of any other feature.
 
     A text tries each level. A number tries each threshold, with missing values on either side.
     """
     shift = 0 if len(rows) >= FINE_ROWS else 3
     weight, mean, noise = _tally(sample, rows, is_text, features, shift, histograms)
-    best, found = 0.0, (0.0, 0, 0, 0)
+    best, second, found = 0.0, 0.0, (0.0, 0, 0, 0)
     for at in range(len(features)):
         feature, bins = features[at], histograms[at]
+        own, own_found = second, found
         step = 0 if is_text[feature] else shift
         top = 64 if is_text[feature] else (255 + (1 << step) - 1 >> step) + 1
         for first in range(1 + (bins[0, 2] > 0 and not is_text[feature])):
@@ -117,12 +120,15 @@ def _best_split(
                 inside, count = inside + bins[last, 0], count + bins[last, 2]
                 total += bins[last, 1] - mean * bins[last, 0]
                 balance = inside * (weight - inside) / weight
-                if total * total > best * balance and min_leaf <= count <= len(rows) - min_leaf:
-                    best = total * total / max(balance, 1e-300)
+                if total * total > own * balance and min_leaf <= count <= len(rows) - min_leaf:
+                    own = total * total / max(balance, 1e-300)
                     low = last if is_text[feature] else first
-                    z = np.sign(total) * np.sqrt(best / noise)
-                    found = (z, feature, low, min((last << step) - low + 1, 255))
-    return found
+                    z = np.sign(total) * np.sqrt(own / noise)
+                    own_found = (z, feature, low, min((last << step) - low + 1, 255))
+        second = min(own, best)
+        if own > best:
+            best, found = own, own_found
+    return found, np.sqrt(second / noise)
 
 
 @njit(cache=True)

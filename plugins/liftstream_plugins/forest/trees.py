@@ -30,9 +30,11 @@ class Trees(NamedTuple):
 class Sums(NamedTuple):
     leaves: Floats
     """By tree and node: the weighted sums of 1, y and y^2, and the sums of counts and counts^2."""
-    strengths: Floats
+    strengths: NDArray[np.float32]
     """A split's z-score on the rows that chose it, less what choosing alone would give."""
     variances: Floats
+    gains: NDArray[np.float32]
+    """The variance that a split adds to its tree's predictions."""
 
 
 def bare_trees(count: int) -> tuple[Trees, Sums]:
@@ -40,7 +42,8 @@ def bare_trees(count: int) -> tuple[Trees, Sums]:
     features, values = np.zeros(shape, np.uint16), np.zeros(shape)
     lows, spans, children = (np.zeros(shape, np.uint8) for _ in range(3))
     trees = Trees(features, lows, spans, children, values, np.zeros(count, np.int64))
-    return trees, Sums(np.zeros((*shape, 5)), np.zeros(shape), np.zeros(shape))
+    strengths, gains = (np.zeros(shape, np.float32) for _ in range(2))
+    return trees, Sums(np.zeros((*shape, 5)), strengths, np.zeros(shape), gains)
 
 
 @njit(cache=True)
@@ -113,6 +116,8 @@ def settle(trees: Trees, sums: Sums) -> None:
                 belief = _belief(gap / np.sqrt(noise), sums.strengths[tree, node])
                 doubt = belief * noise + belief * (1 - belief) * gap * gap
                 gap *= belief
+            mass = whole[WEIGHT] / nodes[0, WEIGHT]
+            sums.gains[tree, node] = mass * share * (1 - share) * gap * gap
             values[child] = values[node] - share * gap
             values[child + 1] = values[node] + (1 - share) * gap
             variances[child] = variances[node] + share**2 * doubt

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from liftstream.plugin import Floats, Inputs, Learner, State, require
-from liftstream_plugins.spline.basis import Basis, accumulate, empty_basis, evaluate, extended
+from liftstream.plugin import (
+    Column,
+    Explanation,
+    Floats,
+    Inputs,
+    Learner,
+    State,
+    importance,
+    require,
+)
+from liftstream_plugins.spline.basis import Basis, empty_basis, evaluate, extended, knot_ranks
+from liftstream_plugins.spline.gram import accumulate
 from liftstream_plugins.spline.shrinkage import backfit
 
 _SCORING = ("basis", "coefficients", "intercept", "bounds")
@@ -33,13 +43,11 @@ class Spline(Learner):
             self.origin = float(y[used[0]])
             self.bounds = [self.origin, self.origin]
         self._make_room(x)
-        kept = np.exp(-len(used) / self._memory)
-        for sums in (self.gram, self.moments, self.totals):
-            sums *= kept
+        self._discount(np.exp(-len(used) / self._memory))
         y, weight = y[used].astype(np.float64), weight[used]
         self.bounds = [min(self.bounds[0], float(y.min())), max(self.bounds[1], float(y.max()))]
         y -= self.origin
-        accumulate(self.basis, x.bins, x.values, used, y, weight, self.gram, self.moments)
+        accumulate(self.basis, x, used, y, weight, self.gram, self.moments)
         self.totals += len(used), weight.sum(), (weight * y).sum(), (weight * y * y).sum()
         self._solve()
 
@@ -49,8 +57,31 @@ class Spline(Learner):
         np.clip(prediction, self.bounds[0], self.bounds[1], out=prediction)
         return prediction
 
+    def explain(self, columns: list[Column]) -> Explanation:
+        """A feature's importance is the variance of its curve."""
+        covariance, variances = self._covariance(), np.zeros(len(self.basis.sizes))
+        for column, size in enumerate(self.basis.sizes):
+            slots = self.basis.members[column, :size]
+            curve = self.coefficients[slots]
+            variances[column] = (np.outer(curve, curve) * covariance[np.ix_(slots, slots)]).sum()
+        return Explanation(importance(columns, variances.clip(0)))
+
+    def fade(self, rows: int) -> None:
+        self._discount(rows / max(self.totals[0], rows))
+
+    def _discount(self, kept: float) -> None:
+        for sums in (self.gram, self.moments, self.totals):
+            sums *= kept
+
+    def _ranks(self, features: int) -> tuple[float, ...]:
+        return knot_ranks(features)
+
+    def _covariance(self) -> Floats:
+        means = self.moments[0] / self.totals[1]
+        return self.gram + self.gram.T - np.outer(means, self.moments[0])
+
     def _make_room(self, x: Inputs) -> None:
-        self.basis = extended(self.basis, x)
+        self.basis = extended(self.basis, x, self._ranks(len(x.sizes)))
         if new := int(self.basis.members.max(initial=0)) + 1 - len(self.coefficients):
             gram, size = self.gram, len(self.coefficients)
             self.gram = np.zeros((size + new, size + new))
@@ -61,10 +92,11 @@ class Spline(Learner):
     def _solve(self) -> None:
         rows, weight, total, squares = self.totals.tolist()
         means, mean = self.moments[0] / weight, total / weight
-        covariance = self.gram + self.gram.T - np.outer(means, self.moments[0])
         cross = self.moments[1] - means * total
         if (variation := squares - mean * total) > 1e-12 * squares:
-            backfit(self.basis, covariance, cross, variation, rows, weight, self.coefficients)
+            backfit(
+                self.basis, self._covariance(), cross, variation, rows, weight, self.coefficients
+            )
         self.intercept = self.origin + mean - float((means * self.coefficients).sum())
 
     def scoring_state(self) -> State:
@@ -73,3 +105,10 @@ class Spline(Learner):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.basis = Basis(*state["basis"])
+
+
+class Linear(Spline):
+    """A straight line a feature, each shrunk as far as its evidence asks."""
+
+    def _ranks(self, features: int) -> tuple[float, ...]:
+        return (0, 1)

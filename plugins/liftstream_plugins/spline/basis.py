@@ -42,7 +42,11 @@ def empty_basis() -> Basis:
     return Basis(np.zeros(0, np.bool_), sizes, members, slots, np.zeros(1), np.zeros(1))
 
 
-def extended(basis: Basis, x: Inputs) -> Basis:
+def knot_ranks(features: int) -> tuple[float, ...]:
+    return next((ranks for most, ranks in _RANKS.items() if features <= most), (0, 1))
+
+
+def extended(basis: Basis, x: Inputs, ranks: tuple[float, ...]) -> Basis:
     """The basis with slots for the columns and levels that are new."""
     known, width = len(basis.sizes), len(x.sizes)
     most = MAX_SLOTS if width <= 24 else MAX_SLOTS // 4
@@ -55,9 +59,8 @@ def extended(basis: Basis, x: Inputs) -> Basis:
     knots, slopes = np.zeros((2, len(basis.knots) + MAX_SLOTS * width))
     used = len(basis.knots)
     knots[:used], slopes[:used] = basis.knots, basis.slopes
-    ranks = np.array(next((r for limit, r in _RANKS.items() if width <= limit), (0, 1)), float)
     grown = Basis(x.is_text.copy(), sizes, members, slots, knots, slopes)
-    used = _add_slots(grown, used, x.sizes, levels, x.edges, ranks)
+    used = _add_slots(grown, used, x.sizes, levels, x.edges, np.array(ranks, float))
     return grown._replace(knots=knots[:used].copy(), slopes=slopes[:used].copy())
 
 
@@ -99,7 +102,7 @@ def _tamed(edges: Floats, at: int) -> float:
 
 
 @njit(cache=True, inline="always")
-def _touch(basis: Basis, column: int, bin_: int, value: float) -> tuple[int, int, float]:
+def touch(basis: Basis, column: int, bin_: int, value: float) -> tuple[int, int, float]:
     """Two slots, and the second one's share. A curve is level outside its knots."""
     slot = basis.slots[column, bin_]
     slope = basis.slopes[slot]
@@ -112,38 +115,6 @@ def evaluate(basis: Basis, bins: Bytes, values: Floats, coefficients: Floats, ou
     for row in range(len(out)):
         total = out[row]
         for column in range(len(basis.sizes)):
-            low, high, share = _touch(basis, column, bins[row, column], values[row, column])
+            low, high, share = touch(basis, column, bins[row, column], values[row, column])
             total += coefficients[low] + share * (coefficients[high] - coefficients[low])
         out[row] = total
-
-
-@njit(cache=True)
-def accumulate(
-    basis: Basis,
-    bins: Bytes,
-    values: Floats,
-    rows: Ints,
-    y: Floats,
-    weight: Floats,
-    gram: Floats,
-    moments: Floats,
-) -> None:
-    """Adds half of ``sum(weight b b')`` to ``gram``, so that the whole is ``gram + gram.T``, and
-    ``sum(weight b)`` and ``sum(weight b y)`` to ``moments``."""
-    slots = np.empty(2 * len(basis.sizes) + 1, np.uint32)
-    heights = np.empty(len(slots))
-    for i in range(len(rows)):
-        touched = 0
-        for column in range(len(basis.sizes)):
-            low, high, share = _touch(basis, column, bins[rows[i], column], values[rows[i], column])
-            slots[touched], heights[touched] = low, 1 - share
-            touched += low > 0 and share < 1
-            slots[touched], heights[touched] = high, share
-            touched += share > 0
-        for a in range(touched):
-            slot, scaled = slots[a], weight[i] * heights[a]
-            moments[0, slot] += scaled
-            moments[1, slot] += scaled * y[i]
-            gram[slot, slot] += 0.5 * scaled * heights[a]
-            for b in range(np.uint64(a)):
-                gram[slot, slots[b]] += scaled * heights[b]
