@@ -34,6 +34,24 @@ class Score(Struct, gc=False):
     propensity: float | None
 
 
+class Finding(Struct):
+    """A number with a pointwise 95% interval. Each is null where the rows cannot tell."""
+
+    name: str
+    estimate: float | None = None
+    standard_error: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class Explanation(Struct, omit_defaults=True):
+    """What one estimator has found about whom a treatment works for."""
+
+    importance: dict[str, float] = {}  # each feature's share of the variance of the uplift
+    rules: list[Finding] = []  # the effect in each segment, which is named by its conditions
+    projection: list[Finding] = []  # the coefficients of the best linear projection
+
+
 class Estimate(Struct):
     """An arm's average effect against the control, over ``n`` closed rows of all arms."""
 
