@@ -4,10 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from liftstream.columns import Floats, Hashes, Ints, Labels, Table, Texts, Timed
+from liftstream.columns import Bytes, Floats, Hashes, Ints, Labels, Table, Texts, Timed
 from liftstream.features import Features
+from liftstream.tally import Tally
 
-Kind = Literal["assignments", "outcomes"]
+Kind = Literal["assignments", "outcomes", "requests"]
+
+FIRST, WITHDRAWN, CROSSOVER = range(3)
 
 
 class Origins(Table):
@@ -40,6 +43,7 @@ class Outcomes(Timed):
 class Rows(Timed):
     """Closed windows. ``time`` is when each closed, which is the order that learning follows."""
 
+    assigned: Ints
     key: Hashes
     experiment: Labels
     metric: Labels
@@ -47,6 +51,17 @@ class Rows(Timed):
     propensity: Floats
     features: Features
     y: Floats
+
+
+class Entries(Timed):
+    """Units as they enter experiments: a first assignment, one that an earlier one has since
+    displaced, or a crossover. ``time`` is the order in which they are counted."""
+
+    assigned: Ints
+    identity: Hashes
+    experiment: Labels
+    arm: Labels
+    kind: Bytes
 
 
 class Report(Struct, array_like=True):
@@ -89,15 +104,26 @@ class EventBlock(Struct):
     reports: list[Report]
     assignments: Assignments | None = None
     outcomes: Outcomes | None = None
+    requests: Assignments | None = None  # whose arms are empty
 
 
-class RowBlock(Struct):
-    """From join to learn. The sender's later rows all close after ``watermark``."""
+class Progress(Struct):
+    """How far one join has come. It sends no more rows up to ``watermark``, nor entries up to
+    ``entered``."""
 
     sender: int
     watermark: int
-    completion: Completion | None = None
+    entered: int
+    tally: Tally
+    completion: Completion | None
+
+
+class RowBlock(Struct):
+    """From join to learn."""
+
+    progress: Progress | None
     rows: Rows | None = None
+    entries: Entries | None = None
 
 
 class PublishedModel(Struct):

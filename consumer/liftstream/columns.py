@@ -124,6 +124,12 @@ class Labels(Table):
     def hashes(self) -> Hashes:
         return hashes(self.words).take(self.codes)
 
+    def find(self, hashed: Hashes) -> Self:
+        """The column of the words that have these hashes."""
+        known = hashes(self.words)
+        order = np.argsort(known)
+        return self.used(order[np.searchsorted(known[order], hashed)].astype(np.int32), self.words)
+
     def among(self, words: Container[str]) -> Bools:
         return np.array([word in words for word in self.words], np.bool_).take(self.codes)
 

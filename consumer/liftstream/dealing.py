@@ -1,12 +1,12 @@
 """Deals blocks out to partitions: events by their unit, rows by their experiment."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
-from liftstream.blocks import Assignments, EventBlock, Outcomes, RowBlock
+from liftstream.blocks import EventBlock, RowBlock
 from liftstream.columns import Hashes, Table, groups, mix
 
 T = TypeVar("T", bound=Table)
@@ -15,29 +15,34 @@ T = TypeVar("T", bound=Table)
 def deal_events(blocks: Sequence[EventBlock], partitions: int) -> list[EventBlock]:
     """One block a join partition, each with all the reports."""
     merged = merge_events(blocks)
-    assignments, outcomes = merged.assignments, merged.outcomes
-    by_assignment = _deal(assignments, assignments.key, partitions) if assignments else {}
-    by_outcome = _deal(outcomes, outcomes.key, partitions) if outcomes else {}
-    return [
-        EventBlock(merged.reports, by_assignment.get(partition), by_outcome.get(partition))
-        for partition in range(partitions)
-    ]
+    dealt = [EventBlock(merged.reports) for _ in range(partitions)]
+    for name, table in tables(merged).items():
+        for partition, share in _deal(table, table.key, partitions).items():
+            setattr(dealt[partition], name, share)
+    return dealt
 
 
 def deal_rows(block: RowBlock, partitions: int) -> list[RowBlock]:
     """One block a learn partition."""
-    dealt = _deal(block.rows, block.rows.experiment.hashes(), partitions) if block.rows else {}
-    return [replace(block, rows=dealt.get(partition)) for partition in range(partitions)]
+    dealt = [RowBlock(block.progress) for _ in range(partitions)]
+    for name, table in tables(block).items():
+        for partition, share in _deal(table, table.experiment.hashes(), partitions).items():
+            setattr(dealt[partition], name, share)
+    return dealt
 
 
 def merge_events(blocks: Sequence[EventBlock]) -> EventBlock:
-    assignments = [block.assignments for block in blocks if block.assignments]
-    outcomes = [block.outcomes for block in blocks if block.outcomes]
-    return EventBlock(
-        [report for block in blocks for report in block.reports],
-        Assignments.concat(assignments) if assignments else None,
-        Outcomes.concat(outcomes) if outcomes else None,
-    )
+    parts: dict[str, list[Any]] = {}
+    for block in blocks:
+        for name, table in tables(block).items():
+            parts.setdefault(name, []).append(table)
+    reports = [report for block in blocks for report in block.reports]
+    return EventBlock(reports, **{name: same[0].concat(same) for name, same in parts.items()})
+
+
+def tables(block: EventBlock | RowBlock) -> dict[str, Any]:
+    """The block's tables that have rows, by field."""
+    return {name: each for name, each in asdict(block).items() if isinstance(each, Table) and each}
 
 
 def _deal(rows: T, keys: Hashes, partitions: int) -> dict[int, T]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from liftstream.columns import Ints
+from liftstream.columns import Hashes, Ints
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -74,6 +74,11 @@ def format_duration(duration: int) -> str:
         if duration and duration % size == 0:
             return f"{duration // size}{unit}"
     return f"{duration / SECOND:g}s"
+
+
+def untied(times: Ints, keys: Hashes) -> Ints:
+    """Spreads equal times over a quarter of a millisecond, so that they can be cut into steps."""
+    return times + (keys >> np.uint64(56)).astype(np.int64)
 
 
 def wall_clock() -> int:

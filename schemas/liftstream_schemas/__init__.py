@@ -12,5 +12,6 @@ __all__ = [
     "Joined",
     "Outcome",
     "Reject",
+    "Request",
     "Score",
 ]

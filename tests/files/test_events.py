@@ -46,7 +46,7 @@ def read(path, kind="assignments"):
     decoder = Decoder(Assignment if kind == "assignments" else Outcome, "json")
     records, rejects = [], {}
     for messages in read_events(path, kind):
-        decoded = decoder.decode(messages.values)
+        decoded = decoder.decode(messages.values, now=0)
         for record, time in zip(decoded.records, format_times(decoded.times), strict=True):
             records.append(
                 {n: getattr(record, n) for n in record.__struct_fields__} | {"time": time}

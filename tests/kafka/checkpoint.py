@@ -21,7 +21,10 @@ FOLDER = Path(__file__).with_name("checkpoints")
 NAME = "checkpoint"
 CONFIG = SETTINGS | {"metrics": {"spend": METRICS["spend"]}, "partitions": 1}
 STOP, END = START + 900, START + 2_000
-STORED = ("models", *(f"internal.{k}" for k in ("settings", "ingest-state", "join-state", "learn-state")))
+STORED = (
+    "models",
+    *(f"internal.{k}" for k in ("settings", "ingest-state", "join-state", "learn-state")),
+)
 
 
 def application(address, folder):
@@ -34,10 +37,7 @@ def capture(app):
     app.send(app.assignments, assignments)
     app.send(app.outcomes, outcomes)
     app.run(STOP)
-    state = {
-        kind: {m.key() or b"": m.value() for m in app.messages(kind)}
-        for kind in STORED
-    }
+    state = {kind: {m.key() or b"": m.value() for m in app.messages(kind)} for kind in STORED}
     # The fixture is opened over new input topics, whose ids differ.
     settings = msgspec.json.decode(state["internal.settings"][b""])
     state["internal.settings"][b""] = msgspec.json.encode(
@@ -58,9 +58,7 @@ def capture(app):
 def unread_blocks(app, kind, state):
     """Empty messages up to the checkpoint's offset, and then the blocks that it has yet to read."""
     offset = msgspec.msgpack.decode(state[f"{NAME}.{kind}/0|head".encode()][8:])["offset"]
-    return [b""] * offset + [
-        m.value() for m in app.messages(kind) if m.offset() >= offset
-    ]
+    return [b""] * offset + [m.value() for m in app.messages(kind) if m.offset() >= offset]
 
 
 def load(app, path):

@@ -9,6 +9,7 @@ from collections import Counter
 
 import msgspec
 import pytest
+from confluent_kafka.admin import NewTopic
 
 from tests.support import reference
 from tests.support.app import last_estimates, wait_for
@@ -119,3 +120,24 @@ def test_a_live_worker_scores_rejects_what_it_cannot_read_and_stops_on_sigterm(m
     ]
     assert [base64.b64decode(r["raw"]) for r in rejects] == [value or b"" for value in broken]
     assert "missing required field `experiment`" in rejects[2]["reason"]
+
+
+def test_requests_are_scored_never_learned_from_and_hold_no_time_back(make_app):
+    assignments, outcomes = awkward_events(9, units=2_000, seconds=2_000)
+    app = make_app(SETTINGS | {"metrics": {"bought": METRICS["bought"]}})
+    topic = f"{app.name}-requests"
+    app.admin.create_topics([NewTopic(topic, 2)])[topic].result()
+    app.configure(requests={"topic": topic})
+    app.send(app.assignments, assignments)
+    app.send(app.outcomes, outcomes)
+    app.run(START + 3_000)
+    app.send(topic, [{"unit": f"visitor-{n}", "experiment": "coupon"} for n in range(50)])
+    assert app.run(START + 3_000)["requests"]["used"] == 50
+
+    drawn = [score for score in app.read("scores") if score["arm"]]
+    assert sorted(score["unit"] for score in drawn) == sorted(f"visitor-{n}" for n in range(50))
+    for score in drawn:
+        chance = 0.9 * (score["arm"] == score["best_arm"]) + 0.1 / 3
+        assert score["propensity"] == pytest.approx(chance)
+    rows = reference.rows(assignments, outcomes, app.settings["metrics"], START + 3_000)
+    assert keyed(app.read("joined")) == rows

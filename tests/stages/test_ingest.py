@@ -1,5 +1,6 @@
 import json
 
+import msgspec
 import pytest
 
 from tests.support.events import START
@@ -54,3 +55,22 @@ def test_an_unreadable_record_is_rejected_by_its_cause_and_stops_nothing(tmp_pat
     (reject,) = records["rejects"]
     assert reject["offset"] == 1
     assert cause in reject["reason"]
+
+
+def test_a_record_that_would_outgrow_a_message_as_json_is_rejected(tmp_path):
+    formats = {"assignments": {"topic": "assignments", "format": "msgpack"}}
+    stages = Stages(tmp_path, SETTINGS | formats)
+    swollen = ASSIGNMENT | {"features": {"note": "\0" * 170_000}}
+    stages.read(("assignments", 0), [msgspec.msgpack.encode(swollen)])
+    assert "as JSON" in stages.records["rejects"][0]["reason"]
+
+
+@pytest.mark.parametrize(("field", "limit"), [("arm", 31), ("experiment", 1_000)])
+def test_names_past_their_limit_are_rejected_and_stop_nothing(tmp_path, field, limit):
+    junk = [ASSIGNMENT | {"unit": number, field: f"junk-{number}"} for number in range(1_100)]
+    stages = Stages(tmp_path, SETTINGS, until=START + 60, learning=field == "arm")
+    stages.read(("assignments", 0), [*junk, junk[0] | {"unit": "one more"}])
+    stages.finish()
+    assert len(stages.records["joined"]) == limit + 1
+    assert len(stages.records["rejects"]) == stages.tally.assignments.unreadable == 1_100 - limit
+    assert field in stages.records["rejects"][0]["reason"]

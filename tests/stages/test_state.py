@@ -50,7 +50,7 @@ def test_a_timeline_gives_each_row_once_in_steps_of_bounded_size(tmp_path, small
     assert store.keys("rows/") == []
 
 
-def test_an_index_finds_every_row_after_merges_restarts_and_lost_files(tmp_path, small_limits):
+def test_an_index_finds_every_row_after_merges_restarts_and_damage(tmp_path, small_limits):
     rng, store, stored = np.random.default_rng(0), Store(tmp_path), []
     keys = np.array([0, 2**64 - 1, *rng.integers(0, 2**64, 500, np.uint64).tolist()], np.uint64)
     for step in range(120):
@@ -58,6 +58,9 @@ def test_an_index_finds_every_row_after_merges_restarts_and_lost_files(tmp_path,
             store = reopened(store)
             if step == 90:
                 next(tmp_path.glob("*.run")).unlink()
+            if step == 60:
+                damaged = next(tmp_path.glob("*.run"))
+                damaged.write_bytes(bytes(800) + damaged.read_bytes()[800:])
             index = Index(store, "index", Exposures.empty(), lambda rows: rows.time >= 0)
         new = rng.choice(keys, rng.integers(1, 40))
         index.add(exposures([step] * len(new), new))
@@ -107,3 +110,32 @@ def test_an_ended_experiment_takes_no_later_unit_and_frees_its_state(tmp_path, s
     assert stages.tally.outcomes.waiting < 200
     with pytest.raises(StateError, match=r"experiments\.e\.end"):
         stages.restart(**SETTINGS, experiments={"e": {"end": "2030-01-01"}})
+
+
+def test_an_ended_experiment_frees_its_model(tmp_path):
+    ending = {"experiments": {"e": {"control": "a", "end": format_time((START + 500) * SECOND)}}}
+    stages = Stages(tmp_path, SETTINGS | ending, learning=True)
+    flow(stages, 0, 500)
+    assert len(stages.stores[-1].keys("study/")) == 1
+    flow(stages, 500, 800)
+    stages.rest()
+    stages.restart(**SETTINGS)
+    assert stages.stores[-1].keys("study/") == []
+
+
+def test_units_that_share_one_timestamp_close_in_steps_of_bounded_size(tmp_path, small_limits):
+    stages = Stages(tmp_path, SETTINGS, until=START + 50)
+    campaign = [
+        {"unit": unit, "experiment": "e", "arm": "a", "time": START} for unit in range(1_000)
+    ]
+    stages.read(("assignments", 0), campaign)
+    stages.settle()
+    for source in stages.sources:
+        stages.report(source, until=(START + 50) * SECOND)
+    released = [0]
+    while released[-1] < 1_000:
+        stages.join(0)
+        released.append(len(stages.records["joined"]))
+        stages.restart()
+    assert np.diff(released).max() < 100
+    assert len({row["unit"] for row in stages.records["joined"]}) == released[-1] == 1_000

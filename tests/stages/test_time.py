@@ -192,3 +192,23 @@ def test_a_file_ends_at_its_last_credible_time(times, expected):
 )
 def test_every_spelling_of_a_time_is_the_same_time(value):
     assert parse_time(value) == 1_772_359_200_500_000
+
+
+def test_one_ancient_timestamp_does_not_hide_what_retention_cut(tmp_path):
+    stages = Stages(tmp_path, SETTINGS, until=START + 9_000)
+    stages.ingests[O0].begin_after_cut(emptied=False)
+    stages.read(A0, assigned(*range(200)))
+    stages.read(O0, bought(120, -30 * YEAR, *range(121, 200)))
+    stages.finish()
+    assert [row["y"] for row in stages.records["joined"]] == [1] * 80
+
+
+def test_unreadable_litter_among_the_assignments_does_not_hold_time(tmp_path):
+    stages = Stages(tmp_path, SETTINGS)
+    stages.read(A0, assigned(5))
+    stages.read(O0, bought(*range(500)))
+    for _ in range(4):
+        stages.now += 4 * SECOND
+        stages.read(A0, [b"heartbeat"])
+        stages.report(A0, drained=True)
+    assert watermark(stages) == 489

@@ -8,7 +8,7 @@ from liftstream.config import parse_config
 from liftstream.dealing import deal_events, deal_rows, merge_events
 from liftstream.ingest.stage import Ingest, Messages, Source
 from liftstream.join.stage import Join
-from liftstream.learn.stage import Learn
+from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
 from liftstream.packing import pack, unpack
 from liftstream.state.store import Store
@@ -35,7 +35,7 @@ class Stages:
         self._offsets = dict.fromkeys(self.sources, 0)
         self.events = [[] for _ in range(self.config.partitions)]
         self._rows = [[] for _ in range(self.config.partitions)]
-        self._published = [{} for _ in range(self.config.partitions)]
+        self._published = [Published() for _ in range(self.config.partitions)]
         self.records = {kind: [] for kind in ("joined", "rejects", "alerts", "estimates")}
         self._open()
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from liftstream.config.settings import Config, Duration, Time
+from liftstream.config.settings import Config, Duration, Input, Time
 from liftstream.errors import InputError, suggestion
 from liftstream.times import parse_duration, parse_time
 
@@ -45,6 +45,8 @@ def parse_config(tables: Mapping[str, Any]) -> Config:
 
 def _read(value: object, kind: Any, key: str) -> Any:
     """Goes table by table, since msgspec's own messages leave out the names of a dict's keys."""
+    if kind == Input | None:
+        kind = Input
     is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
     if not is_struct and get_origin(kind) is not dict:
         return _read_value(value, kind, key)

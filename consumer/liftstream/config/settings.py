@@ -128,6 +128,14 @@ class Experiment(Struct, frozen=True):
         return cost if isinstance(cost, int | float) else 0.0
 
 
+class Nuisance(Struct, frozen=True):
+    """The outcome and propensity models that all estimators share."""
+
+    outcome_learner: str | dict[str, Any] = "spline"
+    propensity_learner: str | dict[str, Any] = "spline"
+    clip: float = 0.01
+
+
 class Output(Struct, frozen=True):
     joined: bool = False
 

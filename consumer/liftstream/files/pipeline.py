@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from liftstream.blocks import EventBlock
 from liftstream.config import Config
 from liftstream.join.stage import Join
-from liftstream.learn.stage import Learn
+from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
 from liftstream.score.stage import Scoring
 from liftstream.state.store import Store
@@ -21,7 +21,7 @@ class Pipeline:
         config = replace(config, partitions=1)
         self._stores = [stack.enter_context(closing(Store(folder / n))) for n in ("join", "learn")]
         self.join = Join(config, 0, self._stores[0], until)
-        self._learn = Learn(config, 0, self._stores[1], {})
+        self._learn = Learn(config, 0, self._stores[1], Published())
         self._scoring = Scoring(config)
         self._now = 0  # a second for each step, so that the output does not depend on the machine
 
@@ -34,8 +34,7 @@ class Pipeline:
     def _step(self, block: EventBlock) -> Output:
         output = Output()
         self._now += SECOND
-        if block.assignments:
-            self._scoring.step(block.assignments, output)
+        self._scoring.step(block, output)
         self.join.step(block, output)
         self._learn.step(output.row_blocks, self._now, output)
         for model in output.models:

@@ -64,8 +64,10 @@ def read_rows(sheet: Sheet, question: Question) -> Iterator[Rows]:
         done += count
         shuffled = (key >> 24).astype(np.int64)
         logged = batch.get_column("propensity", default=None)
+        time = shuffled if question.time is None else _times(columns[question.time], batch)
         yield Rows(
-            time=shuffled if question.time is None else _times(columns[question.time], batch),
+            time=time,
+            assigned=time,
             key=key,
             experiment=Labels.repeat("table", count),
             metric=Labels.repeat(question.outcome, count),

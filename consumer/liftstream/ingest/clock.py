@@ -38,7 +38,7 @@ class Clock(Struct):
             if abs(time - arrived) <= slack:
                 self._move(min(time, arrived))
             else:
-                self._witness(time, int(units[position]), now + slack)
+                self._witness(time, int(units[position]), lateness, now + slack)
             position += 1
         plausible = times[times <= now + slack].max(initial=self.latest)
         self.latest = max(int(plausible), self.time or DAWN)
@@ -52,14 +52,21 @@ class Clock(Struct):
         self.leaps.clear()
         return count
 
-    def _witness(self, time: int, unit: int, present: int) -> None:
+    def _witness(self, time: int, unit: int, lateness: int, present: int) -> None:
         self.leaps[unit] = min(time, self.leaps.get(unit, time))
         earliest = min(self.leaps.values())
         if len(self.leaps) >= (FUTURE_WITNESSES if earliest > present else WITNESSES):
+            if self.first is None:
+                self.first = _credible_start(sorted(self.leaps.values()), lateness)
             self._move(earliest)
             self.leaps = {unit: time for unit, time in self.leaps.items() if time > earliest}
 
     def _move(self, time: int) -> None:
-        if self.time is None:
-            self.first = self.time = time
-        self.time = max(self.time, time)
+        self.first = time if self.first is None else self.first
+        self.time = time if self.time is None else max(self.time, time)
+
+
+def _credible_start(times: list[int], lateness: int) -> int:
+    """The first of these ascending times that is not wildly before the rest."""
+    middle = times[len(times) // 2]
+    return next(time for time in times if middle - time <= lateness + 10 * (times[-2] - middle))

@@ -1,25 +1,40 @@
 """The ingest stage of one input partition."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from liftstream.blocks import Assignments, EventBlock, Kind, Origins, Outcomes, Report
 from liftstream.columns import Ints, Labels
 from liftstream.config import Config
 from liftstream.ingest.clock import Clock
-from liftstream.ingest.decoding import Decoded, Decoder, R, assignment_columns, outcome_columns
+from liftstream.ingest.decoding import (
+    Decoded,
+    Decoder,
+    R,
+    assignment_columns,
+    outcome_columns,
+    request_columns,
+)
 from liftstream.output import Output
 from liftstream.state.store import Store
 from liftstream.tally import Fates, Tally
 from liftstream.times import DAWN
-from liftstream_schemas import Assignment, Outcome, Reject
+from liftstream_schemas import Assignment, Outcome, Reject, Request
 
 RAW_BYTES = 64_000
 
 T = TypeVar("T", Assignments, Outcomes)
+
+
+_SHAPES: dict[Kind, tuple[Any, Any]] = {
+    "assignments": (Assignment, assignment_columns),
+    "outcomes": (Outcome, outcome_columns),
+    "requests": (Request, request_columns),
+}
 
 
 class Source(NamedTuple):
@@ -51,8 +66,7 @@ class Ingest:
         state.since = {
             name: state.since.get(name, state.clock.latest + 1) for name in config.metrics
         }
-        self._assignments = Decoder(Assignment, config.assignments.format)
-        self._outcomes = Decoder(Outcome, config.outcomes.format)
+        self._decoder = Decoder(_SHAPES[source.kind][0], config.inputs[source.kind].format)
         self._read_at = now
 
     @property
@@ -61,8 +75,7 @@ class Ingest:
 
     @property
     def tally(self) -> Tally:
-        fates = self._state.fates
-        return Tally(outcomes=fates) if self.source.kind == "outcomes" else Tally(assignments=fates)
+        return replace(Tally(), **{self.source.kind: self._state.fates})
 
     def begin_after_cut(self, emptied: bool) -> None:
         """Notes that retention deleted some, or all, of the partition before it was first read."""
@@ -70,17 +83,17 @@ class Ingest:
 
     def read(self, messages: Messages, now: int, output: Output) -> Ints:
         """Returns the time of every record that could be decoded, also of those filtered out."""
-        self._read_at = now
-        if self.source.kind == "assignments":
-            decoded = self._assignments.decode(messages.values)
-            assignments = self._admit(decoded, assignment_columns, messages, now, output)
-            output.event_blocks.append(EventBlock([], assignments=assignments))
-            return assignments.time
-        found = self._outcomes.decode(messages.values)
-        outcomes = self._admit(found, outcome_columns, messages, now, output)
-        wanted = self._wanted(outcomes, messages, found.positions, output)
-        output.event_blocks.append(EventBlock([], outcomes=wanted))
-        return outcomes.time
+        decoded = self._decoder.decode(messages.values, now)
+        table = self._admit(decoded, _SHAPES[self.source.kind][1], messages, now, output)
+        # Unreadable outcomes may be an outage, and hold time back. Other litter must not.
+        if table or self.source.kind == "outcomes":
+            self._read_at = now
+        passed = table
+        if isinstance(table, Outcomes):
+            passed = self._wanted(table, messages, decoded.positions, output)
+        output.event_blocks.append(replace(EventBlock([]), **{self.source.kind: passed}))
+        times: Ints = table.time
+        return times
 
     def report(
         self, partitions: int, drained_at: int | None, until: int | None = None, end: int = 0
@@ -131,6 +144,7 @@ class Ingest:
             now,
         )
         self._state.records += count
+        self._state.fates.used += count if self.source.kind == "requests" else 0
         if self.time > before:
             self._state.moved_at = now
         return table

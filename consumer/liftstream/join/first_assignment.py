@@ -15,7 +15,7 @@ class Verdicts(NamedTuple):
     too_old: Bools  # late, as its outcomes may be gone
     too_slow: Bools  # late, as it comes before a winner whose row is out
     displaced: Exposures  # earlier winners that an arrival came before
-    crossovers: int
+    crosses: Bools  # it names another arm than the winner does, or than the one that it displaced
 
 
 def winners(exposures: Exposures) -> Exposures:
@@ -24,7 +24,7 @@ def winners(exposures: Exposures) -> Exposures:
 
 
 def judge(arrivals: Exposures, known: Exposures, horizon: int, released: int) -> Verdicts:
-    """Outcomes before ``horizon`` are gone, and winners up to ``released`` have given a row."""
+    """Outcomes before ``horizon`` are gone, and winners up to the tick ``released`` gave a row."""
     holders = winners(known)
     everyone = Exposures.concat([holders, arrivals])
     order, starts = _ranking(everyone)
@@ -33,7 +33,7 @@ def judge(arrivals: Exposures, known: Exposures, horizon: int, released: int) ->
     holder_rank = np.full(np.count_nonzero(starts), len(order))
     holder_rank[group[is_holder]] = np.flatnonzero(is_holder)
     settled = np.zeros(len(holder_rank), np.bool_)
-    settled[group[is_holder]] = ranked.time[is_holder] <= released
+    settled[group[is_holder]] = ranked.ticks()[is_holder] <= released
     challenges = np.arange(len(order)) < holder_rank[group]
     too_slow = challenges & settled[group]
     too_old = challenges & ~too_slow & (ranked.time < horizon)
@@ -43,13 +43,15 @@ def judge(arrivals: Exposures, known: Exposures, horizon: int, released: int) ->
     first = np.zeros(len(order), np.bool_)
     first[standing[leads]] = True
     arms = ranked.arms()[standing]
-    crossovers = np.count_nonzero(arms != arms[leads][np.cumsum(leads) - 1])
+    crosses = np.zeros(len(order), np.bool_)
+    crosses[standing] = arms != arms[leads][np.cumsum(leads) - 1]
+    crosses |= first & np.isin(group, group[crosses & is_holder])
 
     rank_of_arrival = np.empty_like(order)
     rank_of_arrival[order] = np.arange(len(order))
     mine = rank_of_arrival[len(holders) :]
     displaced = ranked[is_holder & ~first]
-    return Verdicts(first[mine], too_old[mine], too_slow[mine], displaced, int(crossovers))
+    return Verdicts(first[mine], too_old[mine], too_slow[mine], displaced, crosses[mine])
 
 
 def _ranking(exposures: Exposures) -> tuple[Ints, Bools]:

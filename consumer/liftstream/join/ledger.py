@@ -9,6 +9,7 @@ from liftstream.columns import Bools, run_starts
 from liftstream.config import Config
 from liftstream.join.aggregation import aggregate, matches
 from liftstream.join.tables import ACCEPTED, LATE, Exposures, HeldOutcomes
+from liftstream.join.ticks import TICKS, time_passed
 
 
 @dataclass
@@ -16,7 +17,7 @@ class Ledger:
     """The released rows at one watermark. They are not stored, as exposures imply them."""
 
     config: Config
-    watermark: int
+    closed: int  # in ticks
     horizon: int
     since: dict[str, int]
     winners: Callable[[HeldOutcomes], Exposures]  # of the outcomes' units
@@ -24,7 +25,7 @@ class Ledger:
     def covers(self, outcomes: HeldOutcomes) -> Bools:
         """Marks the outcomes that lie in a released row's window."""
         covered = np.zeros(len(outcomes), np.bool_)
-        order = np.flatnonzero(outcomes.time < self.watermark)
+        order = np.flatnonzero(outcomes.time <= time_passed(self.closed))
         if len(order):
             order = order[np.argsort(outcomes.key[order])]
             old = outcomes[order]
@@ -56,7 +57,7 @@ class Ledger:
         return int(np.count_nonzero(~self.covers(outcomes[outcomes.fate == ACCEPTED])))
 
     def _released(self, exposures: Exposures, metric: str) -> Exposures:
-        closed = exposures.time + self.config.metrics[metric].window <= self.watermark
+        closed = exposures.ticks() <= self.closed - self.config.metrics[metric].window * TICKS
         return exposures[closed & (exposures.time >= self.since[metric])]
 
 

@@ -18,7 +18,7 @@ def joined(windows: Windows, metric: str, y: Floats) -> list[Joined]:
             windows.experiment.texts(),
             [metric] * len(windows),
             windows.unit.tolist(),
-            format_times(windows.time),
+            format_times(windows.exposure.time),
             windows.features.dicts(),
             windows.arm.texts(),
             _nullable(y),
@@ -26,7 +26,7 @@ def joined(windows: Windows, metric: str, y: Floats) -> list[Joined]:
     )
 
 
-def late(events: Assignments | Outcomes, reason: str) -> list[Reject]:
+def rejects(events: Assignments | Outcomes, reason: str) -> list[Reject]:
     """Each with fields from which it can be sent again."""
     columns: dict[str, list[Any]] = {
         "unit": events.unit.tolist(),
@@ -42,7 +42,7 @@ def late(events: Assignments | Outcomes, reason: str) -> list[Reject]:
     fields = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     origin = events.origin
     place = origin.topic.texts(), origin.partition.tolist(), origin.offset.tolist()
-    return list(map(Reject, *place, [f"late: {reason}"] * len(events), fields))
+    return list(map(Reject, *place, [reason] * len(events), fields))
 
 
 def _nullable(values: Floats) -> list[float | None]:

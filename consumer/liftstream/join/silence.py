@@ -1,5 +1,6 @@
 """Notices when silent outcomes are holding windows open."""
 
+from liftstream.alerts import make_alert
 from liftstream.config import Config
 from liftstream.join.watermark import Inputs
 from liftstream.times import DAWN, SECOND, format_duration, format_time
@@ -34,12 +35,11 @@ def silence_alert(inputs: Inputs, config: Config, watermark: int) -> Alert | Non
         if limit is None
         else f"After {format_duration(limit)} of silence, windows close without them."
     )
-    return Alert(
-        "silent_topic",
-        experiment=None,
-        metric=None,
-        time=format_time(max(assigned.time, heard.time)),
-        message=f"{outcomes[0].topic!r} {what}, a silence of "
-        f"{format_duration(silence // SECOND * SECOND)}. {consequence} Check its producer; "
-        "if the input is complete, close the windows with --until.",
+    length = format_duration(silence // SECOND * SECOND)
+    message = (
+        f"{outcomes[0].topic!r} {what}, a silence of {length}. "
+        f"{consequence} Check its producer; if the input is complete, close them with --until."
+    )
+    return make_alert(
+        "silent_topic", None, None, heard.time, max(assigned.time, heard.time), message
     )

@@ -7,6 +7,7 @@ import numpy as np
 from liftstream.blocks import Assignments, Outcomes
 from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes, mix
 from liftstream.features import Features
+from liftstream.join.ticks import ticks
 from liftstream.state.index import Keyed
 
 # What became of a held outcome on its arrival.
@@ -34,6 +35,9 @@ class Exposures(Keyed):
         content = (arm & _HIGH_HALF) | (rest & ~_HIGH_HALF)
         return cls(assignments.time, assignments.key, assignments.experiment.hashes(), content)
 
+    def ticks(self) -> Ints:
+        return ticks(self.time, self.key)
+
     def arms(self) -> Hashes:
         return self.content & _HIGH_HALF
 
@@ -46,7 +50,7 @@ class Exposures(Keyed):
 
 
 class Windows(Timed):
-    """Winning assignments whose windows are still open."""
+    """Winning assignments whose windows are still open. ``time`` is in ticks."""
 
     exposure: Exposures
     unit: Texts
@@ -58,7 +62,7 @@ class Windows(Timed):
     @classmethod
     def of(cls, assignments: Assignments, exposures: Exposures) -> Self:
         return cls(
-            assignments.time,
+            exposures.ticks(),
             exposures,
             assignments.unit,
             assignments.experiment,
@@ -66,6 +70,12 @@ class Windows(Timed):
             assignments.propensity,
             assignments.features,
         )
+
+
+class Displaced(Timed):
+    """The open windows that an earlier assignment has since replaced. ``time`` is in ticks."""
+
+    identity: Hashes
 
 
 class HeldOutcomes(Keyed):

@@ -6,7 +6,7 @@ A partition is *unknown* until it reports, *active* while it has unread or recen
 old report from a worker that has since died vouches for nothing new.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -14,6 +14,8 @@ from msgspec import Struct, field
 from liftstream.blocks import Completion, Kind, Report
 from liftstream.config import Config
 from liftstream.times import DAWN, NEVER
+
+TIMED: tuple[Kind, ...] = ("assignments", "outcomes")  # requests have no say in time
 
 
 class Lead(NamedTuple):
@@ -35,26 +37,27 @@ class Inputs(Struct):
             self.reports[report.source] = report
             if report.quiet_at is None:
                 self.followers.pop(report.source, None)
-        leads = {kind: self._lead(kind, config) for kind in {r.kind for r in self.reports.values()}}
+        leads = {kind: self._lead(kind, config) for kind in TIMED}
         for source, report in self.reports.items():
-            if report.quiet_at is not None:
+            if report.quiet_at is not None and report.kind in TIMED:
                 lead = leads[report.kind]
                 follower = self.followers.setdefault(source, Follower(DAWN, lead))
                 for candidate in (follower.next, lead):
                     if candidate.reached_at < report.quiet_at:
                         follower.time, follower.next = max(follower.time, candidate.time), lead
 
-    def watermark(self, config: Config) -> int:
-        """No record that is on time can now be earlier than this."""
-        if not self._all_known():
+    def watermark(self, config: Config, kinds: Sequence[Kind]) -> int:
+        """No record of these kinds that is on time can now be earlier than this."""
+        if not all(map(self._is_known, kinds)):
             return DAWN
-        return min(self._allowed(report, config) for report in self.reports.values())
+        return min(self._allowed(report, config) for kind in kinds for report in self.of(kind))
 
     def completion(self, until: int) -> Completion | None:
         """Set once every partition has been read to its end under this ``until``."""
-        if not self._all_known() or any(r.until != until for r in self.reports.values()):
-            return None
-        return Completion(until, {source: r.end for source, r in self.reports.items()})
+        ends = {source: r.end for source, r in self.reports.items() if r.until == until}
+        timed = (report.source for kind in TIMED for report in self.of(kind))
+        is_complete = all(map(self._is_known, TIMED)) and all(source in ends for source in timed)
+        return Completion(until, ends) if is_complete else None
 
     def observed_since(self, metric: str) -> int:
         """Units assigned before this time may have had outcomes that were never read."""
@@ -65,7 +68,8 @@ class Inputs(Struct):
             for r in outcomes
             if r.cut != "no"
         ]
-        return max([DAWN, *cuts, *(r.since.get(metric, NEVER) for r in self.reports.values())])
+        added = (report.since.get(metric, NEVER) for kind in TIMED for report in self.of(kind))
+        return max([DAWN, *cuts, *added])
 
     def of(self, kind: Kind) -> list[Report]:
         return [report for report in self.reports.values() if report.kind == kind]
@@ -99,6 +103,3 @@ class Inputs(Struct):
     def _is_known(self, kind: Kind) -> bool:
         reports = self.of(kind)
         return len(reports) >= max((report.partitions for report in reports), default=1)
-
-    def _all_known(self) -> bool:
-        return self._is_known("assignments") and self._is_known("outcomes")

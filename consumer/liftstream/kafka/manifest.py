@@ -15,7 +15,7 @@ from liftstream.errors import StateError
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.reading import read_to_end
-from liftstream.times import format_duration
+from liftstream.times import DAWN, format_duration, format_time
 
 Settings = dict[str, object]
 
@@ -32,8 +32,9 @@ def fixed_settings(config: Config) -> Settings:
         settings[f"metrics.{name}.window"] = format_duration(metric.window)
         settings[f"metrics.{name}.cap"] = metric.cap
     for name, experiment in config.experiments.items():
-        if experiment.split:
-            settings[f"experiments.{name}.split"] = experiment.split
+        for period in experiment.periods:
+            dated = "" if period.start == DAWN else f" from {format_time(period.start)}"
+            settings[f"experiments.{name}.split{dated}"] = period.shares
     return settings
 
 
@@ -62,9 +63,10 @@ def check_manifest(stored: Settings, config: Config, topic_ids: dict[str, str]) 
     for key, value in fixed_settings(config).items():
         if stored.get(key, value) != value:
             old, new = (json.encode(each).decode() for each in (stored[key], value))
+            remedy = "add a dated period" if ".split" in key else "give the new setting a new name"
             raise StateError(
                 f"{key}: it is {new}, but the stored state was made with {old}. Put that back, "
-                "give the new setting a new name, or start afresh with `liftstream reset`."
+                f"{remedy}, or start afresh with `liftstream reset`."
             )
 
 

@@ -39,8 +39,10 @@ class Brake:
     must wait in the state. The slowest is never paused, and an outage pauses nothing."""
 
     def __init__(self, config: Config, member: Consumer, tasks: Sequence[IngestTask]) -> None:
-        self._member, self._tasks = member, tasks
+        self._member = member
+        self._tasks = [task for task in tasks if task.stage.source.kind != "requests"]
         self._paused: set[Place] = set()
+        member.resume([task.place.at(task.position) for task in tasks])  # pauses outlive rebalances
         # As far ahead as doubles what the join holds of that kind anyway.
         self._leads = {
             "assignments": config.windows[-1] + config.join.lateness + HOUR,

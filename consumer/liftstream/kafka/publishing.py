@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
 from liftstream.blocks import EventBlock, RowBlock
-from liftstream.dealing import T, deal_events, deal_rows
+from liftstream.dealing import deal_events, deal_rows, tables
 from liftstream.kafka.changelog import Produce
 from liftstream.kafka.models import model_messages
 from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.packing import pack
 from liftstream.state.store import PART_BYTES
-from liftstream.times import DAWN
 
 _encode = json.Encoder().encode
 
@@ -21,11 +21,11 @@ _encode = json.Encoder().encode
 def publish(output: Output, produce: Produce, topics: Topics, partitions: int) -> None:
     if output.event_blocks:
         for partition, events in enumerate(deal_events(output.event_blocks, partitions)):
-            for value in _event_messages(events):
+            for value in _messages(events):
                 produce(topics.events, value, None, partition)
     for block in output.row_blocks:
         for partition, rows in enumerate(deal_rows(block, partitions)):
-            for value in _row_messages(rows):
+            for value in _messages(rows):
                 produce(topics.rows, value, None, partition)
     for key, value in model_messages(output):
         produce(topics.models, value, key, 0)
@@ -41,30 +41,15 @@ def publish(output: Output, produce: Produce, topics: Topics, partitions: int) -
         produce(topics.rejects, _encode(reject), f"{reject.topic}/{reject.partition}")
 
 
-def _event_messages(block: EventBlock) -> Iterator[bytes]:
+def _messages(block: EventBlock | RowBlock) -> Iterator[bytes]:
     """Splits a block to fit. Its times come last, as they speak for all its rows."""
     if len(value := pack(block)) <= PART_BYTES:
         yield value
         return
-    for outcomes in _pieces(block.outcomes):
-        yield from _event_messages(EventBlock([], outcomes=outcomes))
-    for assignments in _pieces(block.assignments):
-        yield from _event_messages(EventBlock([], assignments=assignments))
-    if block.reports:
-        yield pack(EventBlock(block.reports))
-
-
-def _row_messages(block: RowBlock) -> Iterator[bytes]:
-    if len(value := pack(block)) <= PART_BYTES:
-        yield value
-        return
-    for rows in _pieces(block.rows):
-        yield from _row_messages(RowBlock(block.sender, DAWN, rows=rows))
-    yield pack(replace(block, rows=None))
-
-
-def _pieces(rows: T | None) -> Iterator[T]:
-    if rows:
-        size = -(-len(rows) // (len(pack(rows)) // (PART_BYTES * 9 // 10) + 1))
-        for start in range(0, len(rows), size):
-            yield rows[start : start + size]
+    timeless = EventBlock([]) if isinstance(block, EventBlock) else RowBlock(None)
+    for name, table in tables(block).items():
+        pieces = len(pack(table)) // (PART_BYTES * 9 // 10) + 1
+        for rows in np.array_split(np.arange(len(table)), min(pieces, len(table))):
+            yield from _messages(replace(timeless, **{name: table[rows] if pieces > 1 else table}))
+    if (times := replace(block, **dict.fromkeys(tables(block)))) != timeless:
+        yield pack(times)

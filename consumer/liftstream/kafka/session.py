@@ -93,13 +93,15 @@ class Session:
             self._gather(share, places)
             if self._assigned is not places:
                 return
-            over = self._is_over()
-            output = share.step(wall_clock())
-            if over:
-                for task in share.learns:
-                    task.request_snapshot()
+            over, now = self._is_over(), wall_clock()
+            output = share.step(now)
+            # One snapshot a transaction, as each may be large.
+            due = [task for task in share.learns if task.needs_snapshot(now, over)]
+            for task in due if over else due[:1]:
+                task.request_snapshot(now)
+                self._commit(share, output)
+                output = Output()
             self._commit(share, output)
-            self._report(share, output)
             self._trim(share, at_once=over)
             if over:
                 return
@@ -126,6 +128,8 @@ class Session:
         if not output and not any(task.changed for task in tasks):
             return
         config, topics = self._application.config, self._application.topics
+        for task in tasks:
+            task.save()
         producer.begin_transaction()
         publish(output, producer.produce, topics, config.partitions)
         for task in tasks:
@@ -137,6 +141,7 @@ class Session:
         producer.commit_transaction(2 * REQUEST_SECONDS)
         for task in tasks:
             task.committed()
+        self._report(share, output)
 
     def _report(self, share: Share, output: Output) -> None:
         for alert in output.alerts:

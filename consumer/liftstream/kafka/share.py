@@ -49,8 +49,6 @@ class Share:
         self.ingests: list[IngestTask] = []
         self.joins: list[JoinTask] = []
         self.learns: list[LearnTask] = []
-        self._probe = DrainProbe(admin, [])
-        self._brake = Brake(application.config, member, self.ingests)
         self._partition_counts: dict[str, int] = {}
 
     def restore(self, places: Sequence[Place]) -> Iterator[None]:
@@ -82,6 +80,7 @@ class Share:
                 raise StateError(lost_offsets(place))
         self._probe = DrainProbe(self._admin, self.ingests)
         self._member.assign([each.place.at(each.position) for each in self.ingests])
+        self._brake = Brake(config, self._member, self.ingests)
         self._reader.assign([each.place.at(each.position) for each in (*self.joins, *self.learns)])
 
     def receive(self, messages: list[Message]) -> None:

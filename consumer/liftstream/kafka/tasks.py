@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from confluent_kafka import Message
 
-from liftstream.blocks import Completion, EventBlock, Kind, Report, RowBlock
+from liftstream.blocks import Completion, EventBlock, Report, RowBlock
 from liftstream.config import Config
 from liftstream.dealing import merge_events
 from liftstream.errors import StateError
@@ -56,6 +56,11 @@ class Task(ABC):
     def changed(self) -> bool:
         return self._unsaved
 
+    def save(self) -> None:
+        """Brings the store up to date, before a transaction that is to log it."""
+        if self._unsaved:
+            self._save()
+
     def log(self, produce: Produce) -> None:
         if self._unsaved:
             self._log_state(produce, None)
@@ -66,7 +71,6 @@ class Task(ABC):
         self._logged = False
 
     def _log_state(self, produce: Produce, extra: object) -> int:
-        self._save()
         self._unsaved, self._logged = False, True
         return self.changelog.write(produce, self.position, extra)
 
@@ -86,7 +90,7 @@ class IngestTask(Task):
         self, config: Config, changelog: Changelog, now: int, beginning: int, end: int
     ) -> None:
         super().__init__(changelog, beginning)
-        kind: Kind = "assignments" if self.place.topic == config.assignments.topic else "outcomes"
+        kind = next(kind for kind, each in config.inputs.items() if each.topic == self.place.topic)
         self.stage = Ingest(config, Source(kind, *self.place), changelog.store, now)
         if changelog.head is None and beginning > 0:
             self.stage.begin_after_cut(emptied=beginning == end)
@@ -133,8 +137,7 @@ class JoinTask(Task):
     def step(self, now: int, output: Output) -> None:
         if self._messages or self.busy(now):
             block = merge_events(self._take_blocks(EventBlock))
-            if block.assignments:
-                self._scoring.step(block.assignments, output)
+            self._scoring.step(block, output)
             self.stage.step(block, output)
             self._unsaved = True
 
@@ -147,8 +150,8 @@ class LearnTask(Task):
 
     def __init__(self, config: Config, changelog: Changelog, now: int) -> None:
         super().__init__(changelog)
-        self._extra = bytes(changelog.head.extra) if changelog.head else pack({})
-        published = unpack(self._extra, dict[str, Published])
+        self._extra = bytes(changelog.head.extra) if changelog.head else pack(Published())
+        published = unpack(self._extra, Published)
         self.stage = Learn(config, self.place.partition, changelog.store, published)
         self._snapshot_at, self._snapshot_bytes, self._bytes_since = now, 0, 0
 
@@ -159,12 +162,14 @@ class LearnTask(Task):
         if self._messages or self.busy(now):
             self._bytes_since += 1 + sum(map(len, self._messages))
             self.stage.step(self._take_blocks(RowBlock), now, output)
-        large = self._bytes_since > max(SNAPSHOT_BYTES, self._snapshot_bytes)
-        if large or (self._bytes_since and now > self._snapshot_at + SNAPSHOT_INTERVAL):
-            self._unsaved, self._snapshot_at = True, now
 
-    def request_snapshot(self) -> None:
-        self._unsaved |= self._bytes_since > 0
+    def needs_snapshot(self, now: int, stopping: bool) -> bool:
+        limit = min(max(SNAPSHOT_BYTES, self._snapshot_bytes), 4 * SNAPSHOT_BYTES)
+        is_time = stopping or now > self._snapshot_at + SNAPSHOT_INTERVAL
+        return self._bytes_since > (0 if is_time else limit)
+
+    def request_snapshot(self, now: int) -> None:
+        self._unsaved, self._snapshot_at = True, now
 
     def log(self, produce: Produce) -> None:
         extra = pack(self.stage.published)

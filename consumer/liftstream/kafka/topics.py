@@ -35,7 +35,7 @@ class Topics:
         self.ingest_state = f"{name}.internal.ingest-state"
         self.join_state = f"{name}.internal.join-state"
         self.learn_state = f"{name}.internal.learn-state"
-        self.inputs = {"assignments": config.assignments.topic, "outcomes": config.outcomes.topic}
+        self.inputs = {kind: each.topic for kind, each in config.inputs.items()}
 
     @property
     def staged(self) -> list[str]:

@@ -1,7 +1,6 @@
 """One metric of one experiment: its model, its arms' names, and the rows it has yet to learn."""
 
 import math
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -14,8 +13,8 @@ from liftstream.errors import InputError, StateError, suggestion
 from liftstream.learn.model import DEFAULT_ESTIMATORS, Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.limits import MAX_ARMS
-from liftstream.times import DAWN, NEVER, SECOND, format_time
-from liftstream_schemas import Alert, Estimate
+from liftstream.times import DAWN, SECOND, format_time
+from liftstream_schemas import Estimate
 
 TEACHING_ROWS = 32_768  # bounds the copies that teaching makes
 ROWS_WITHOUT_CONTROL = 1_000  # by then the user hears of it
@@ -64,7 +63,7 @@ class Study:
         self._time = DAWN  # when the last learned row's window closed
         self._lone_end = DAWN
         self._waiting: list[Rows] = []
-        self._alerts: list[tuple[int, int, Alert]] = []  # each with its row count and time
+        self._alerts: list[Numbered] = []
 
     @classmethod
     def start(cls, config: Config, experiment: str, metric: str) -> Self:
@@ -150,14 +149,12 @@ class Study:
             return PublishedModel(self.experiment, self.metric, self.arms[1:], predictor)
         return None
 
-    def alerts(self, split_failed_at: int = NEVER, ending: bool = False) -> list[Numbered]:
+    def alerts(self, ending: bool = False) -> list[Numbered]:
         """Those raised since the last call, each with its count of rows."""
         if ending and self._lacks_control() and self._waiting:
             self._ask_for_control(Rows.concat(self._waiting))
-        # A broken split that was told at assignment is the same episode.
-        told_at = split_failed_at + self._config.join.lateness
         raised, self._alerts = self._alerts, []
-        return [(n, a) for n, time, a in raised if a.kind != "sample_ratio" or time < told_at]
+        return raised
 
     def _check_control(self, complete: int) -> None:
         """Asks for the control if it has not come within a span of the thousandth row."""
@@ -170,9 +167,10 @@ class Study:
                 self._ask_for_control(early)
 
     def _ask_for_control(self, rows: Rows) -> None:
+        arms = ", ".join(map(repr, sorted(rows.arm.words)))
         message = (
             f"No unit of {self.experiment!r} is in the control arm {self.arms[0]!r}, so there is "
-            f"nothing to compare with. Its arms are {', '.join(map(repr, sorted(rows.arm.words)))}. "
+            f"nothing to compare with. Its arms are {arms}. "
             f"Name the control under [experiments.{self.experiment}], and its split if it has one."
         )
         self._raise("overlap", 0, 0, int(rows.time.min()), message)
@@ -191,13 +189,17 @@ class Study:
         times = np.maximum(np.maximum.accumulate(rows.time), self._time)
         self._time = int(times[-1])
         for alert in self.model.alerts:
-            if alert.n > learned:
-                time = int(times[alert.n - learned - 1])
-                self._raise(alert.kind, alert.n, alert.arm, time, alert.message(self.arms))
+            if (row := alert.n - learned - 1) < 0:
+                continue
+            # A broken split was told at assignment. Only logged propensities are checked here.
+            if alert.kind != "sample_ratio" or not np.isnan(rows.propensity[row]) or split is None:
+                self._raise(
+                    alert.kind, alert.n, alert.arm, int(times[row]), alert.message(self.arms)
+                )
 
     def _raise(self, kind: str, n: int, arm: int, time: int, message: str) -> None:
         alert = make_alert(kind, self.experiment, self.metric, (n, arm), _second(time), message)
-        self._alerts.append((n, time, alert))
+        self._alerts.append((n, alert))
 
     def _sample_ratio(self, propensity: str, split_failed: bool) -> str:
         if split_failed or any(alert.kind == "sample_ratio" for alert in self.model.alerts):

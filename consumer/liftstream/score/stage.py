@@ -2,45 +2,76 @@
 
 from collections.abc import Iterable
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
-from liftstream.blocks import Assignments, PublishedModel
+from liftstream.blocks import Assignments, EventBlock, PublishedModel
+from liftstream.columns import Floats, Ints, Labels, hashes, mix
 from liftstream.config import Config
-from liftstream.features import Features
 from liftstream.learn.predictor import Predictor
 from liftstream.output import Output
+from liftstream.score.decisions import best_arms, chances, draw
 from liftstream_schemas import Score
+
+Columns = dict[str, Iterable[Any]]  # of scores, by field
 
 
 class Scoring:
     def __init__(self, config: Config) -> None:
-        self._metrics = list(config.metrics)
+        self._config = config
         self._models: dict[tuple[str, str], tuple[list[str], Predictor]] = {}
 
     def use(self, model: PublishedModel) -> None:
         predictor = Predictor.from_bytes(model.predictor)
         self._models[model.experiment, model.metric] = model.treatments, predictor
 
-    def step(self, assignments: Assignments, output: Output) -> None:
-        for experiment, rows in assignments.experiment.groups():
-            units = assignments.unit[rows].tolist()
-            features = assignments.features
-            if len(rows) < len(features):
-                features = features[rows]
-            for metric in self._metrics:
-                columns = repeat(experiment), repeat(metric), units
-                output.scores += map(Score, *columns, *self._predict(experiment, metric, features))
+    def step(self, block: EventBlock, output: Output) -> None:
+        for units, are_requests in ((block.assignments, False), (block.requests, True)):
+            if not units:
+                continue
+            for experiment, rows in units.experiment.groups():
+                share = units if len(rows) == len(units) else units[rows]
+                for metric in self._config.metrics:
+                    columns = self._columns(experiment, metric, share, are_requests)
+                    ordered = (columns.get(name, repeat(None)) for name in Score.__struct_fields__)
+                    output.scores += map(Score, *ordered)
 
-    def _predict(
-        self, experiment: str, metric: str, features: Features
-    ) -> tuple[Iterable[dict[str, float] | None], Iterable[str | None], Iterable[int | None]]:
-        """Columns of uplift, estimator and model version."""
-        if model := self._models.get((experiment, metric)):
-            treatments, predictor = model
-            uplift = predictor.predict(features)
-            ready = np.flatnonzero(np.isfinite(uplift).all(axis=0))
-            if arms := [treatments[arm] for arm in ready]:
-                by_arm = map(dict, map(zip, repeat(arms), uplift[:, ready].tolist()))
-                return by_arm, repeat(predictor.estimator), repeat(predictor.version)
-        return repeat(None), repeat(None), repeat(None)
+    def _columns(self, experiment: str, metric: str, units: Assignments, deciding: bool) -> Columns:
+        settings = self._config.experiment(experiment)
+        treatments, predictor = self._models.get((experiment, metric), ([], None))
+        arms = [settings.control, *sorted({*treatments, *settings.arms} - {settings.control})]
+        cost = np.array([settings.cost_of(arm, metric) for arm in arms])
+        uplift = np.full((len(units), len(arms)), np.nan)
+        uplift[:, 0] = 0
+        columns: Columns = {"experiment": repeat(experiment), "metric": repeat(metric)}
+        columns["unit"] = units.unit.tolist()
+        if predictor:
+            predicted, low, high = predictor.predict_with_interval(units.features)
+            ready = np.flatnonzero(np.isfinite(predicted).all(axis=0))
+            if names := [treatments[index] for index in ready]:
+                uplift[:, [arms.index(name) for name in names]] = predicted[:, ready]
+                for field, values in (("uplift", predicted), ("low", low), ("high", high)):
+                    columns[field] = _by_arm(names, values[:, ready])
+                columns["best_arm"] = _named(arms, best_arms(uplift, cost))
+                columns["estimator"] = repeat(predictor.estimator)
+                columns["model_version"] = repeat(predictor.version)
+        if deciding and len(arms) > 1:
+            # Where no split is in force, every known arm is live.
+            planned = np.nan_to_num(settings.shares(units.time, arms))
+            planned[~planned.any(axis=1)] = 1
+            planned /= planned.sum(axis=1, keepdims=True)
+            probability = chances(uplift, cost, planned, settings.exploration)
+            arm, propensity = draw(probability, units.key ^ mix(hashes([experiment])))
+            columns |= {"arm": _named(arms, arm), "propensity": propensity.tolist()}
+        return columns
+
+
+def _by_arm(arms: list[str], values: Floats) -> Iterable[dict[str, float]]:
+    if len(arms) == 1:  # twice as fast, for the usual case
+        return [{arms[0]: value} for value in values[:, 0].tolist()]
+    return map(dict, map(zip, repeat(arms), values.tolist()))
+
+
+def _named(arms: list[str], indices: Ints) -> Iterable[str]:
+    return Labels(indices.astype(np.int32), arms).texts()

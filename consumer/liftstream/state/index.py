@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from liftstream.columns import Bools, Hashes, Timed, run_starts
-from liftstream.state.runs import Run, write_run
+from liftstream.state.runs import Run, digest, write_run
 from liftstream.state.segments import Segment, Segments
 from liftstream.state.store import Store
 
@@ -34,6 +34,7 @@ K = TypeVar("K", bound=Keyed)
 class RunFile(Struct, frozen=True):
     name: str
     last: int  # the latest time in it
+    digest: int
 
 
 class RunFiles(Struct):
@@ -49,7 +50,9 @@ class Index(Generic[K]):
         self._noted = store.note(name, RunFiles) or RunFiles()
         names = {file.name for file in self._noted.files}
         present = {path.name for path in store.folder.glob(f"{name}-*.run")}
-        if names - present:
+        if names - present or any(
+            digest(store.folder / f.name) != f.digest for f in self._noted.files
+        ):
             self._noted, names = RunFiles(), set()
         for orphan in present - names:
             (store.folder / orphan).unlink()
@@ -129,8 +132,9 @@ class Index(Generic[K]):
             self._retire(file)
 
     def _write(self, runs: list[Run], last: int) -> None:
-        file = RunFile(f"{self._name}-{uuid4().hex}.run", last)
-        write_run(self._store.folder / file.name, runs, lambda rows: self._alive(self._table(rows)))
+        path = self._store.folder / f"{self._name}-{uuid4().hex}.run"
+        write_run(path, runs, lambda rows: self._alive(self._table(rows)))
+        file = RunFile(path.name, last, digest(path))
         self._files[file] = self._open(file)
         self._note()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from numba import njit
+from xxhash import xxh3_64
 
 from liftstream.columns import Bools, Hashes, Ints
 
@@ -139,6 +140,14 @@ def write_run(path: Path, runs: Sequence[Run], keep: Callable[[Hashes], Bools]) 
         file.write(np.uint64(len(words)).tobytes())
         file.flush()
         os.fsync(file.fileno())
+
+
+def digest(path: Path) -> int:
+    hasher = xxh3_64()
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            hasher.update(chunk)
+    return hasher.intdigest()
 
 
 def warm_up() -> None:

@@ -3,8 +3,9 @@
 import shutil
 import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from xxhash import xxh3_64_intdigest
 
@@ -47,22 +48,18 @@ class Store:
         self._changed: dict[tuple[str, int], bool] = {}  # whether each part was there before
         self._obsolete: list[Path] = []
         self.checksum = 0  # of all entries
-        try:
+        with self._watching_for_damage():
             self._database.executescript(_SCHEMA)
-            for (digest,) in self._database.execute("SELECT digest FROM parts"):
-                self.checksum ^= digest
-        except sqlite3.DatabaseError as error:
-            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise DamagedStoreError(folder) from error
-            raise
+        for (digest,) in self._query("SELECT digest FROM parts"):
+            self.checksum ^= digest
 
     def keys(self, prefix: str) -> list[str]:
         query = "SELECT key FROM parts WHERE part = 0 AND substr(key, 1, ?) = ?"
-        return [key for (key,) in self._database.execute(query, (len(prefix), prefix))]
+        return [key for (key,) in self._query(query, (len(prefix), prefix))]
 
     def load(self, key: str, kind: type[T]) -> T | None:
         query = "SELECT part, digest, value FROM parts WHERE key = ? ORDER BY part"
-        parts = self._database.execute(query, (key,)).fetchall()
+        parts = self._query(query, (key,))
         if any(digest != _digest(key, part, value) for part, digest, value in parts):
             raise DamagedStoreError(self.folder)
         return unpack(b"".join(value for _, _, value in parts), kind) if parts else None
@@ -75,7 +72,7 @@ class Store:
         for part, value in enumerate(parts):
             self.write(key, part, value)
         query = "SELECT part FROM parts WHERE key = ? AND part >= ?"
-        for (part,) in self._database.execute(query, (key, len(parts))).fetchall():
+        for (part,) in self._query(query, (key, len(parts))):
             self.write(key, part, None)
 
     def delete(self, key: str) -> None:
@@ -84,16 +81,16 @@ class Store:
     def write(self, key: str, part: int, value: bytes | None) -> None:
         """Sets or deletes one part, as ``changes`` lists them."""
         query = "SELECT digest FROM parts WHERE key = ? AND part = ?"
-        (old,) = self._database.execute(query, (key, part)).fetchone() or (0,)
+        (old,) = next(iter(self._query(query, (key, part))), (0,))
         new = 0 if value is None else _digest(key, part, value)
         if new == old:
             return
         self._changed.setdefault((key, part), old != 0)
         self.checksum ^= old ^ new
         if value is None:
-            self._database.execute("DELETE FROM parts WHERE key = ? AND part = ?", (key, part))
+            self._query("DELETE FROM parts WHERE key = ? AND part = ?", (key, part))
         else:
-            self._database.execute("REPLACE INTO parts VALUES (?,?,?,?)", (key, part, new, value))
+            self._query("REPLACE INTO parts VALUES (?,?,?,?)", (key, part, new, value))
 
     @property
     def changed(self) -> bool:
@@ -103,16 +100,16 @@ class Store:
         """The parts set or deleted since the last commit."""
         query = "SELECT value FROM parts WHERE key = ? AND part = ?"
         for (key, part), existed in self._changed.items():
-            (value,) = self._database.execute(query, (key, part)).fetchone() or (None,)
+            (value,) = next(iter(self._query(query, (key, part))), (None,))
             if existed or value is not None:
                 yield key, part, value
 
     def note(self, key: str, kind: type[T]) -> T | None:
-        found = self._database.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
-        return unpack(found[0], kind) if found else None
+        found = self._query("SELECT value FROM notes WHERE key = ?", (key,))
+        return unpack(found[0][0], kind) if found else None
 
     def set_note(self, key: str, value: object) -> None:
-        self._database.execute("REPLACE INTO notes VALUES (?, ?)", (key, pack(value)))
+        self._query("REPLACE INTO notes VALUES (?, ?)", (key, pack(value)))
 
     def retire(self, path: Path) -> None:
         """Deletes a file once the notes that no longer name it are committed."""
@@ -131,6 +128,19 @@ class Store:
     def destroy(self) -> None:
         self.close()
         shutil.rmtree(self.folder)
+
+    def _query(self, query: str, values: tuple[object, ...] = ()) -> list[Any]:
+        with self._watching_for_damage():
+            return self._database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _watching_for_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DamagedStoreError(self.folder) from error
+            raise
 
 
 def _digest(key: str, part: int, value: bytes) -> int:

@@ -11,7 +11,7 @@ from liftstream.times import NEVER
 
 FRESH_PARTS = 8
 SEGMENT_ROWS = 10_000
-SORTED_ROWS = 200_000  # how many scattered rows are put in order at once
+SORTED_ROWS = 250_000  # how many scattered rows are put in order at once
 
 
 class Timeline(Generic[T]):
@@ -46,7 +46,7 @@ class Timeline(Generic[T]):
             if segment.sealed and 4 * len(part) < segment.rows
         ]
         if len(scattered) > 8:
-            self._sort(scattered)
+            self._sort(sorted(scattered, key=lambda segment: segment.first - segment.most))
         return [p for p in [*parts, *(_within(rows, start, end) for rows in self._fresh)] if p]
 
     def reach(self, start: int, rows: int) -> int:
@@ -83,15 +83,14 @@ class Timeline(Generic[T]):
                 self._segments.remove(segment, lambda rows: rows.time <= end)
 
     def _sort(self, segments: list[Segment]) -> None:
-        """Rewrites wide segments as narrow ones, so that disorder is not read again and again."""
-        while segments:
-            batch = [segments.pop()]
-            while segments and sum(segment.rows for segment in batch) < SORTED_ROWS:
-                batch.append(segments.pop())
-            rows = self._kind.concat([self._segments.read(segment) for segment in batch])
-            for segment in batch:
-                self._segments.delete(segment)
-            self._seal(rows)
+        """Rewrites the first few as narrow segments, so that disorder is not read over and over."""
+        batch = [segments.pop(0)]
+        while segments and sum(segment.rows for segment in batch) < SORTED_ROWS:
+            batch.append(segments.pop(0))
+        rows = self._kind.concat([self._segments.read(segment) for segment in batch])
+        for segment in batch:
+            self._segments.delete(segment)
+        self._seal(rows)
 
     def _seal(self, rows: T) -> None:
         order = np.argsort(rows.time, kind="stable")
