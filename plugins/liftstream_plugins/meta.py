@@ -6,6 +6,7 @@ import numpy as np
 
 from liftstream.plugin import (
     Batch,
+    Bools,
     Comparison,
     Floats,
     Inputs,
@@ -20,8 +21,13 @@ class OneModel(Comparison):
     """``f(1, x) - f(0, x)``."""
 
     def learn(self, batch: Batch, arm: int) -> None:
-        control, treated = _side_weights(batch, arm)
-        self._learners[0].learn(_with_arm(batch.x, batch.w == arm), batch.y, control + treated)
+        """A row written apart stands for both arms, so that no model is grown on one alone."""
+        mixed = np.flatnonzero(rw := batch.pair(arm).arm_residual)
+        apart = np.flatnonzero((batch.apart > 0) & (batch.contrast(arm).weight > 0)).repeat(2)
+        rows, w = np.r_[mixed, apart], np.r_[batch.w[mixed], np.resize([0, arm], len(apart))]
+        y = np.r_[batch.y[mixed], batch.scores[apart, w[len(mixed) :]]]
+        weight = np.r_[np.abs(rw[mixed]), np.full(len(apart), 0.25)]
+        self._learners[0].learn(_with_arm(batch.x[rows], w == arm), y, weight)
 
     def predict(self, x: Inputs) -> Floats:
         control, treated = (self._learners[0].predict(_with_arm(x, w)) for w in (False, True))
@@ -49,18 +55,22 @@ class ImputedEffects(Comparison):
         self.taught = [False, False]
 
     def learn(self, batch: Batch, arm: int) -> None:
-        imputed = batch.outcome[:, arm] - batch.y, batch.y - batch.outcome[:, 0]
-        comparable = batch.contrast(arm).weight > 0
-        for side, weight in enumerate(_side_weights(batch, arm)):
-            self._learners[side].learn(batch.x, imputed[side], weight * comparable)
-            self.taught[side] |= bool(weight[comparable].any())
+        weights, comparable = _side_weights(batch, arm), batch.contrast(arm).weight > 0
+        control, treated = (
+            _levelled(batch.outcome[:, side], batch.y, weight)
+            for side, weight in zip((0, arm), weights, strict=True)
+        )
+        for side, imputed in enumerate((treated - batch.y, batch.y - control)):
+            self._learners[side].learn(batch.x, imputed, weights[side] * comparable)
+            self.taught[side] |= bool(weights[side][comparable].any())
         self._learners[2].learn(batch.x, batch.pair(arm).propensity, comparable.astype(np.float64))
 
     def predict(self, x: Inputs) -> Floats:
         on_controls, on_treated, e = (learner.predict(x) for learner in self._learners)
         if not all(self.taught):  # as where one whole arm was written before the other
             return on_controls if self.taught[0] else on_treated
-        return on_treated + e.clip(0, 1) * (on_controls - on_treated)
+        uplift: Floats = on_treated + e.clip(0, 1) * (on_controls - on_treated)
+        return uplift
 
 
 class ResidualOnResidual(Comparison):
@@ -77,7 +87,7 @@ class MetaLearner(PerTreatment):
     _recipe: ClassVar[type[Comparison]] = Comparison
     _learner_count = 1
 
-    def __init__(self, seed: int, learner: LearnerChoice = "spline") -> None:
+    def __init__(self, seed: int, learner: LearnerChoice = "surfaces") -> None:
         super().__init__(seed)
         self._learner = learner
         base_learner(learner, seed)  # refuses a wrong choice at once
@@ -93,7 +103,7 @@ class SLearner(MetaLearner):
     _recipe = OneModel
 
     def __init__(self, seed: int, learner: LearnerChoice = "trees") -> None:
-        super().__init__(seed, learner)  # an additive learner would give everyone the same uplift
+        super().__init__(seed, learner)  # they let the arm interact with any feature
 
 
 class TLearner(MetaLearner):
@@ -115,7 +125,7 @@ class RLearner(MetaLearner):
 
 
 class DrLearner(MetaLearner):
-    """Uplift as a regression of the doubly robust score, by default smooth and additive."""
+    """Uplift as a regression of the doubly robust score, by default a smooth one."""
 
 
 def _side_weights(batch: Batch, arm: int) -> list[Floats]:
@@ -125,7 +135,12 @@ def _side_weights(batch: Batch, arm: int) -> list[Floats]:
     return [weight * (batch.w == side) for side in (0, arm)]
 
 
-def _with_arm(x: Inputs, treated: np.typing.ArrayLike) -> Inputs:
+def _levelled(predicted: Floats, y: Floats, weight: Floats) -> Floats:
+    """Less its mean error on these rows, which would pass whole into the imputed effects."""
+    return predicted + np.average(y - predicted, weights=weight) if weight.any() else predicted
+
+
+def _with_arm(x: Inputs, treated: Bools | bool) -> Inputs:
     """The arm comes first, since features may be appended."""
     flags = np.broadcast_to(treated, len(x)).astype(np.uint8)
     edges = np.r_[-np.inf, 0.0, 1.0, np.full(x.edges.shape[1] - 3, np.inf)]

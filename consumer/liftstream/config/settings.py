@@ -131,7 +131,7 @@ class Experiment(Struct, frozen=True):
 class Nuisance(Struct, frozen=True):
     """The outcome and propensity models that all estimators share."""
 
-    outcome_learner: str | dict[str, Any] = "spline"
+    outcome_learner: str | dict[str, Any] = "surfaces"
     propensity_learner: str | dict[str, Any] = "spline"
     clip: float = 0.01
 

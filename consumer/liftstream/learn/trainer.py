@@ -35,7 +35,7 @@ class Settings(Struct, frozen=True):
     seed: int = 0
     strict: bool = True
     clip: float = 0.01
-    outcome_learner: LearnerChoice = "spline"
+    outcome_learner: LearnerChoice = "surfaces"
     propensity_learner: LearnerChoice = "spline"
 
 

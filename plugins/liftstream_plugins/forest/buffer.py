@@ -4,7 +4,7 @@ import numpy as np
 
 from liftstream.plugin import Bytes, Floats, State
 
-MAX_BYTES = 1_500_000
+MAX_BYTES = 1_350_000
 MIN_ROWS = 10_000
 
 

@@ -16,13 +16,14 @@ from liftstream_plugins.spline.basis import Basis, empty_basis, evaluate, extend
 from liftstream_plugins.spline.gram import accumulate
 from liftstream_plugins.spline.shrinkage import backfit
 
+MEMORY = 1_000_000
 _SCORING = ("basis", "coefficients", "intercept", "bounds")
 
 
 class Spline(Learner):
     """A piecewise linear curve a feature, each shrunk as far as its evidence asks."""
 
-    def __init__(self, seed: int, memory: int = 1_000_000) -> None:
+    def __init__(self, seed: int, memory: int = MEMORY) -> None:
         super().__init__(seed)
         require(memory > 0, "memory", "positive")
         self._memory = memory
@@ -58,13 +59,16 @@ class Spline(Learner):
         return prediction
 
     def explain(self, columns: list[Column]) -> Explanation:
-        """A feature's importance is the variance of its curve."""
+        return Explanation(importance(columns, self.variances()))
+
+    def variances(self) -> Floats:
+        """Of each column's curve."""
         covariance, variances = self._covariance(), np.zeros(len(self.basis.sizes))
         for column, size in enumerate(self.basis.sizes):
             slots = self.basis.members[column, :size]
             curve = self.coefficients[slots]
             variances[column] = (np.outer(curve, curve) * covariance[np.ix_(slots, slots)]).sum()
-        return Explanation(importance(columns, variances.clip(0)))
+        return np.asarray(variances.clip(0) / self.totals[1])
 
     def fade(self, rows: int) -> None:
         self._discount(rows / max(self.totals[0], rows))
@@ -78,7 +82,7 @@ class Spline(Learner):
 
     def _covariance(self) -> Floats:
         means = self.moments[0] / self.totals[1]
-        return self.gram + self.gram.T - np.outer(means, self.moments[0])
+        return np.asarray(self.gram + self.gram.T - np.outer(means, self.moments[0]))
 
     def _make_room(self, x: Inputs) -> None:
         self.basis = extended(self.basis, x, self._ranks(len(x.sizes)))
