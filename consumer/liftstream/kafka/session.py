@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
+from liftstream.kafka.memory import release_memory
 from liftstream.kafka.models import ModelFeed
 from liftstream.kafka.publishing import publish
 from liftstream.kafka.reading import stretches
@@ -23,7 +24,7 @@ from liftstream.times import SECOND, wall_clock
 
 COMMIT_SECONDS = 0.1
 TURN_MESSAGES = 40_000
-TRIM_INTERVAL = 30 * SECOND
+TRIM_INTERVAL, RELEASE_INTERVAL = 30 * SECOND, 3 * SECOND
 
 log = structlog.get_logger()
 
@@ -42,7 +43,7 @@ class Session:
         self._scoring = Scoring(application.config)
         self._assigned: list[Place] | None = None
         self._generation: Any = None
-        self._trimmed_at = wall_clock()
+        self._trimmed_at = self._released_at = wall_clock()
         self.tally = Tally()
 
     def run(self) -> bool:
@@ -103,6 +104,9 @@ class Session:
                 output = Output()
             self._commit(share, output)
             self._trim(share, at_once=over)
+            if now >= self._released_at + RELEASE_INTERVAL:
+                self._released_at = now
+                release_memory()
             if over:
                 return
 
