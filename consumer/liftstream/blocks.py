@@ -1,6 +1,6 @@
 """What travels between the stages: tables of rows, with the sender's times."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ from liftstream.columns import Bytes, Floats, Hashes, Ints, Labels, Table, Texts
 from liftstream.features import Features
 from liftstream.tally import Tally
 
-Kind = Literal["assignments", "outcomes", "requests"]
+Kind = Literal["assignments", "outcomes", "profiles", "requests"]
 
 FIRST, WITHDRAWN, CROSSOVER = range(3)
 
@@ -40,6 +40,16 @@ class Outcomes(Timed):
     origin: Origins
 
 
+class Profiles(Timed):
+    key: Hashes
+    unit: Texts
+    features: Features
+    origin: Origins
+
+
+Events = Assignments | Outcomes | Profiles
+
+
 class Rows(Timed):
     """Closed windows. ``time`` is when each closed, which is the order that learning follows."""
 
@@ -64,17 +74,42 @@ class Entries(Timed):
     kind: Bytes
 
 
+class Rhythm(Struct, array_like=True, frozen=True):
+    """How often one partition has had an event that a metric counts."""
+
+    count: int
+    first: int
+    last: int
+    records: int  # how many of all kinds it had by then
+    offset: int
+
+
+def missed(rhythms: list[Rhythm], records: int) -> float:
+    """How many of these events a partition would have had since the last, at their usual share."""
+    before = max(1, *(rhythm.records for rhythm in rhythms))
+    return (records - before) * sum(rhythm.count for rhythm in rhythms) / before
+
+
+class Outage(NamedTuple):
+    offset: int
+    reason: str
+
+
 class Report(Struct, array_like=True):
     """How far one input partition has been read. Event times, unless a name ends in ``_at``."""
 
-    kind: Kind
+    kinds: list[Kind]
     topic: str
     partition: int
     partitions: int  # how many its topic has
     records: int  # how many could be read
+    unreadable: int
     first: int | None  # the first credible time
     time: int | None  # the latest credible time
-    moved_at: int  # when that last moved
+    hold: int | None  # outcomes after this time may have been missed, and may yet be read
+    outage: Outage | None  # most records are unreadable
+    rhythms: dict[str, Rhythm]  # by event
+    moved_at: int  # when its time last moved
     quiet_at: int | None  # when it was last seen drained, if it has been so for a while
     cut: Literal["no", "start", "all"]  # what retention had deleted before reading began
     since: dict[str, int]  # by metric: the time from which its outcomes have been passed on
@@ -104,6 +139,7 @@ class EventBlock(Struct):
     reports: list[Report]
     assignments: Assignments | None = None
     outcomes: Outcomes | None = None
+    profiles: Profiles | None = None
     requests: Assignments | None = None  # whose arms are empty
 
 

@@ -67,7 +67,12 @@ class Table(Struct):
         return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
 
     def take(self, rows: NDArray[Any]) -> Self:
-        return type(self)(*(column.take(rows) for column in structs.astuple(self)))
+        return type(self)(
+            *(
+                column.take(rows) if isinstance(column, Table) else column.take(rows, axis=0)
+                for column in structs.astuple(self)
+            )
+        )
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

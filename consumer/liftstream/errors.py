@@ -22,3 +22,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     if close := get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from {', '.join(map(repr, choices))}."
+
+
+class UnavailableError(LiftstreamError):
+    """A service that does not answer now, and that a worker waits for."""

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.columns import Bytes, Codes, Floats, Hashes, Ints, Labels, Table, mix
+from liftstream.columns import Bools, Bytes, Codes, Floats, Hashes, Ints, Labels, Table, mix
 
 Value = float | int | bool | str | None
 
@@ -77,14 +77,25 @@ class Features(Table):
         return cls(counts, names, kinds, values, levels.words).without_missing()
 
     def without_missing(self) -> Self:
-        """Drops the cells whose value is not finite."""
-        kept = np.isfinite(self.values)
+        return self.only(np.isfinite(self.values))
+
+    def only(self, kept: Bools) -> Self:
+        """With only the marked cells."""
         if kept.all():
             return self
         counts = np.bincount(self.rows()[kept], minlength=len(self)).astype(np.int32)
         return type(self)(
             counts, self.names[kept], self.kinds[kept], self.values[kept], self.levels
         )
+
+    def over(self, others: Self) -> Self:
+        """These features, and in each row those of the others whose names it lacks."""
+        both = self.concat([self, others])
+        places = (both.rows() % len(self)) * len(both.names.words) + both.names.codes
+        places, cells = np.unique(places, return_index=True)
+        counts = np.bincount(places // max(len(both.names.words), 1), minlength=len(self))
+        parts = both.names[cells], both.kinds[cells], both.values[cells], both.levels
+        return type(self)(counts.astype(np.int32), *parts)
 
     def rows(self) -> NDArray[np.int64]:
         """The row of each cell."""

@@ -21,6 +21,7 @@ class Fates(Struct):
 class Tally(Struct):
     assignments: Fates = field(default_factory=Fates)
     outcomes: Fates = field(default_factory=Fates)
+    profiles: Fates = field(default_factory=Fates)
     requests: Fates = field(default_factory=Fates)
     crossovers: int = 0  # repeats that named another arm
     rows: int = 0

@@ -16,6 +16,8 @@ DAY = 24 * HOUR
 # Before and after every real time, with room to add a duration.
 DAWN, NEVER = -(2**62), 2**62
 
+USUAL_GAPS = 20  # a silence this many times the usual gap between records is no accident
+
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)

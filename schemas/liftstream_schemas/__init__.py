@@ -1,6 +1,6 @@
 """The records that liftstream reads and writes."""
 
-from liftstream_schemas.inputs import Assignment, Outcome, Request
+from liftstream_schemas.inputs import Assignment, Outcome, Profile, Request
 from liftstream_schemas.outputs import Alert, Estimate, Explanation, Finding, Joined, Reject, Score
 
 __all__ = [
@@ -11,7 +11,11 @@ __all__ = [
     "Finding",
     "Joined",
     "Outcome",
+    "Profile",
     "Reject",
     "Request",
     "Score",
 ]
+
+RECORDS = [Assignment, Outcome, Profile, Request, Joined, Score, Estimate, Alert, Reject]
+"""Those that stand alone as messages."""

@@ -17,10 +17,18 @@ class Assignment(Struct, gc=False):
 
     unit: Name
     experiment: Name
-    arm: Name
+    arm: Name | bool
     time: Time
     features: FeatureValues | None = None
     propensity: Annotated[float, Meta(gt=0, le=1)] | None = None
+
+
+class Profile(Struct, gc=False):
+    """What was known of a unit at a time. It replaces the unit's earlier profile as a whole."""
+
+    unit: Name
+    time: Time
+    features: FeatureValues | None = None
 
 
 class Request(Struct, gc=False):
@@ -39,4 +47,4 @@ class Outcome(Struct, gc=False):
     event: Name
     time: Time
     value: Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)] | None = None
-    id: str | int | None = None
+    id: Annotated[str, Meta(max_length=1_000)] | int | None = None

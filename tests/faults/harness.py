@@ -16,8 +16,8 @@ from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
 
-from confluent_kafka import KafkaException, Producer
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.faults import slow_plugin
 from tests.faults.verifier import verify
@@ -221,14 +221,9 @@ class Harness:
         self.at_work()
         self.end_all(self.rng.choice([signal.SIGTERM, signal.SIGKILL]))
 
-        def deleted():
-            try:
-                self.app.admin.delete_consumer_groups([self.app.name])[self.app.name].result()
-            except KafkaException:
-                return False
-            return True
-
-        wait_for(deleted)
+        # A new client, as one from before a broker's restart no longer finds the coordinator.
+        admin, group = AdminClient(self.app.client), self.app.name
+        wait_for(lambda: not admin.delete_consumer_groups([group])[group].exception())
 
     def one_input_lagging(self):
         """The workers restart with the assignments drained and the outcomes far behind."""

@@ -31,7 +31,12 @@ def verify(app, assignments, outcomes, until):
     for path, events in zip(paths, (assignments, outcomes), strict=True):
         path.write_bytes(b"\n".join(map(encoded, events)))
     config = load_config(app.config)
-    replayed = replay(config, *paths, app.folder / "replayed", until * SECOND)
+    replayed = replay(
+        config,
+        dict(zip(("assignments", "outcomes"), paths, strict=True)),
+        app.folder / "replayed",
+        until * SECOND,
+    )
     estimates = last_estimates(app.read("estimates"))
     assert estimates == last_estimates(msgspec.to_builtins(replayed.estimates)), "estimates differ"
     alerts = statistical(app.read("alerts"))

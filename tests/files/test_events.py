@@ -9,11 +9,11 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from liftstream.config.inputs import Input
 from liftstream.errors import InputError
 from liftstream.files.events import read_events
-from liftstream.ingest.decoding import Decoder
-from liftstream.times import format_times
-from liftstream_schemas import Assignment, Outcome
+from liftstream.ingest.reader import Reader, Recipe
+from liftstream.join.records import fields_of
 
 FEATURES = [
     {"age": 31, "spent": 1.234, "zip": "007", "member": True, "region": "NA"},
@@ -37,21 +37,23 @@ FIELDS = [
 ]
 NESTED = [fields | {"features": x} for fields, x in zip(FIELDS, FEATURES, strict=True)]
 FLAT = [fields | x for fields, x in zip(FIELDS, FEATURES, strict=True)]
+READ = [
+    record | {"features": {name: v for name, v in record["features"].items() if v is not None}}
+    for record in NESTED
+]
+EVENTS = ["buy", "add-to-cart", "Add-to-cart", "add-to-cart.", "add\u2013to-cart"]
 CSV = pl.DataFrame(FLAT).write_csv()
 JSONL = "".join(json.dumps(record) + "\n" for record in NESTED)
 
 
 def read(path, kind="assignments"):
     """The records as the stages see them, and the reasons for rejects by offset."""
-    decoder = Decoder(Assignment if kind == "assignments" else Outcome, "json")
+    reader = Reader(Recipe([(kind, Input(kind))], [EVENTS], [], False), kind, 0, None)
     records, rejects = [], {}
     for messages in read_events(path, kind):
-        decoded = decoder.decode(messages.values, now=0)
-        for record, time in zip(decoded.records, format_times(decoded.times), strict=True):
-            records.append(
-                {n: getattr(record, n) for n in record.__struct_fields__} | {"time": time}
-            )
-        rejects |= {int(messages.offsets[at]): why for at, why in decoded.failures.items()}
+        reading = reader.read(messages, now=0)
+        records += fields_of(reading.taken[0].table)
+        rejects |= {int(messages.offsets[at]): why for at, why in reading.failures.items()}
     return records, rejects
 
 
@@ -96,7 +98,7 @@ TEXTS = {
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_text_files_give_the_same_records(tmp_path, name):
-    assert read(saved(tmp_path, name, TEXTS[name])) == (NESTED, {})
+    assert read(saved(tmp_path, name, TEXTS[name])) == (READ, {})
 
 
 @pytest.mark.parametrize("rows", [FLAT, NESTED], ids=["columns", "struct"])
@@ -107,7 +109,7 @@ def test_parquet_gives_the_same_records(tmp_path, rows, name):
         time, pl.col("arm").cast(pl.Float64), pl.col("propensity").cast(pl.Float32)
     )
     typed.write_parquet(tmp_path / "typed")
-    assert read(saved(tmp_path, name, (tmp_path / "typed").read_bytes())) == (NESTED, {})
+    assert read(saved(tmp_path, name, (tmp_path / "typed").read_bytes())) == (READ, {})
 
 
 def workbook(path, sheets):
@@ -124,7 +126,7 @@ def test_the_table_is_found_in_a_workbook(tmp_path):
     rows = [r | {"time": t, "arm": int(r["arm"])} for r, t in zip(FLAT, times, strict=True)]
     table = [["A title"], [], list(FLAT[0]), *(list(row.values()) for row in rows)]
     path = workbook(tmp_path / "a.xlsx", {"Empty": [], "Notes": [["unit"]], "Data": table})
-    assert read(path) == (NESTED, {})
+    assert read(path) == (READ, {})
     assert next(read_events(path, "assignments")).offsets.tolist() == [6, 7]
     with pytest.raises(InputError, match="'May' and 'June' both have"):
         read(workbook(path, {"May": table, "June": table}))
@@ -198,7 +200,7 @@ def test_a_bad_cell_or_line_is_one_reject_with_its_number(tmp_path):
     values, rejects = outcomes(tmp_path, "value", ["1", "about 2", "3"])
     assert (values, list(rejects)) == ([1, 3], [3])
     records, rejects = read(saved(tmp_path, "a.jsonl", b"\n{\xff\n" + JSONL.encode()))
-    assert (records, list(rejects)) == (NESTED, [2])
+    assert (records, list(rejects)) == (READ, [2])
 
 
 def test_a_slip_among_numbers_is_text_and_is_reported(tmp_path, capsys):

@@ -37,7 +37,12 @@ def test_flat_files_give_the_joined_rows_of_json_lines(tmp_path):
 
     def joined(assignments, outcomes):
         paths = tmp_path / f"a.{assignments}", tmp_path / f"o.{outcomes}", tmp_path / "out"
-        replay(parse_config(CONFIG), *paths, until=(START + 86_400) * 10**6)
+        replay(
+            parse_config(CONFIG),
+            dict(zip(("assignments", "outcomes"), paths, strict=False)),
+            paths[2],
+            until=(START + 86_400) * 10**6,
+        )
         return (tmp_path / "out" / "joined.jsonl").read_text().splitlines()
 
     expected = joined("jsonl", "jsonl")

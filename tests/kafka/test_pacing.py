@@ -11,7 +11,7 @@ from tests.support.events import SETTINGS
 
 
 def task(kind, topic, time):
-    stage = SimpleNamespace(time=time, source=SimpleNamespace(kind=kind))
+    stage = SimpleNamespace(time=time, recipe=SimpleNamespace(kinds=[kind]))
     return SimpleNamespace(place=Place(topic, 0), position=0, at_end=False, stage=stage)
 
 

@@ -119,7 +119,7 @@ def test_a_live_worker_scores_rejects_what_it_cannot_read_and_stops_on_sigterm(m
         (app.assignments, 0, offset) for offset in range(3)
     ]
     assert [base64.b64decode(r["raw"]) for r in rejects] == [value or b"" for value in broken]
-    assert "missing required field `experiment`" in rejects[2]["reason"]
+    assert "`time` is missing" in rejects[2]["reason"]
 
 
 def test_requests_are_scored_never_learned_from_and_hold_no_time_back(make_app):

@@ -12,6 +12,7 @@ def small_limits(monkeypatch):
         "state.runs.MERGE_ROWS": 40,
         "state.runs.RESIDENT_BYTES": 0,
         "state.store.PART_BYTES": 1_500,
+        "join.profiles.SWEEP_PIECES": 60,
         "join.closing.STEP_ROWS": 25,
     }.items():
         monkeypatch.setattr(f"liftstream.{name}", value)

@@ -7,7 +7,9 @@ import pytest
 
 from liftstream.blocks import PublishedModel
 from liftstream.dealing import merge_events
-from liftstream.ingest.stage import Ingest, Messages, Source
+from liftstream.ingest.messages import Messages
+from liftstream.ingest.reader import Recipe
+from liftstream.ingest.stage import Ingest, Source
 from liftstream.learn.model import Model
 from liftstream.output import Output
 from liftstream.score.stage import Scoring
@@ -35,9 +37,9 @@ def scores(folder, model, count, **experiment):
     requests = [
         {"unit": u, "experiment": "e", "features": {"member": u % 2 == 1}} for u in range(count)
     ]
-    messages = Messages([json.dumps(r).encode() for r in requests], np.arange(count), lambda _: 0)
+    messages = Messages([json.dumps(r).encode() for r in requests], np.arange(count))
     output, scoring = Output(), Scoring(config)
-    Ingest(config, Source("requests", "requests", 0), Store(folder), NOW).read(
+    Ingest(config, Source("requests", 0), Recipe.of(config, "requests"), Store(folder), NOW).read(
         messages, NOW, output
     )
     if model:

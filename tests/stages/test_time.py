@@ -153,7 +153,7 @@ def test_units_from_before_a_metric_was_added_get_no_row_and_are_counted(tmp_pat
 
 def test_units_from_before_the_oldest_outcome_that_retention_left_get_no_row(tmp_path):
     stages = Stages(tmp_path, SETTINGS, until=START + 9_000)
-    stages.ingests[O0].begin_after_cut(emptied=False)
+    stages.ingests[O0].begin(beginning=120, end=200)
     stages.read(A0, assigned(*range(200)))
     stages.read(O0, bought(*range(120, 200)))
     stages.finish()
@@ -196,7 +196,7 @@ def test_every_spelling_of_a_time_is_the_same_time(value):
 
 def test_one_ancient_timestamp_does_not_hide_what_retention_cut(tmp_path):
     stages = Stages(tmp_path, SETTINGS, until=START + 9_000)
-    stages.ingests[O0].begin_after_cut(emptied=False)
+    stages.ingests[O0].begin(beginning=120, end=200)
     stages.read(A0, assigned(*range(200)))
     stages.read(O0, bought(120, -30 * YEAR, *range(121, 200)))
     stages.finish()

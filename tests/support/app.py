@@ -33,6 +33,8 @@ def toml(tables):
     def text(value):
         if isinstance(value, dict):
             return "{" + ", ".join(pairs(value)) + "}"
+        if isinstance(value, list):
+            return "[" + ", ".join(map(text, value)) + "]"
         return json.dumps(value)
 
     def pairs(table):
@@ -78,7 +80,7 @@ class App:
         """Merges each table into the one of its name."""
         for key, value in settings.items():
             old = self.settings.get(key)
-            self.settings[key] = old | value if isinstance(old, dict) else value
+            self.settings[key] = old | value if type(old) is type(value) is dict else value
         self.config.write_text(toml(self.settings))
 
     def send(self, topic, records, partitions=None):

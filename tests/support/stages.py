@@ -6,7 +6,9 @@ import numpy as np
 from liftstream.blocks import EventBlock, RowBlock
 from liftstream.config import parse_config
 from liftstream.dealing import deal_events, deal_rows, merge_events
-from liftstream.ingest.stage import Ingest, Messages, Source
+from liftstream.ingest.messages import Messages
+from liftstream.ingest.reader import Recipe
+from liftstream.ingest.stage import Ingest, Source
 from liftstream.join.stage import Join
 from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
@@ -30,25 +32,28 @@ class Stages:
     def __init__(self, folder, settings, inputs=(1, 1), until=None, learning=False):
         self.config, self.now, self._folder = make_config(**settings), NOW, folder
         self._until = until and until * SECOND
-        self._counts, self._learning = dict(zip(KINDS, inputs, strict=True)), learning
-        self.sources = [(kind, p) for kind in KINDS for p in range(self._counts[kind])]
-        self._offsets = dict.fromkeys(self.sources, 0)
+        self._counts, self._learning = dict(zip(self.config.topics, inputs, strict=True)), learning
+        self.sources = [(kind, p) for kind in self._counts for p in range(self._counts[kind])]
+        self._logs = {source: [] for source in self.sources}
         self.events = [[] for _ in range(self.config.partitions)]
         self._rows = [[] for _ in range(self.config.partitions)]
         self._published = [Published() for _ in range(self.config.partitions)]
         self.records = {kind: [] for kind in ("joined", "rejects", "alerts", "estimates")}
         self._open()
 
-    def read(self, source, records, arrival=0):
-        offsets = self._offsets[source] + np.arange(len(records))
-        self._offsets[source] += len(records)
-        output = Output()
-        messages = Messages(list(map(encoded, records)), offsets, lambda _: arrival)
+    def read(self, source, records, arrival=None):
+        self._logs[source] += map(encoded, records)
+        self._read_from(source, len(self._logs[source]) - len(records), arrival)
+
+    def _read_from(self, source, start, arrival=None):
+        log, output = self._logs[source], Output()
+        messages = Messages(log[start:], np.arange(start, len(log)), lambda _: arrival)
         self.ingests[source].read(messages, self.now, output)
         self.report(source, output=output)
 
     def report(self, source, drained=False, until=None, output=None):
         output, count = output or Output(), self._counts[source[0]]
+        self.ingests[source].passed(len(self._logs[source]), is_complete=until is not None)
         report = self.ingests[source].report(count, self.now if drained else None, until)
         output.event_blocks.append(EventBlock([report]))
         self._route(output)
@@ -94,6 +99,9 @@ class Stages:
         self._until = until * SECOND if until else self._until
         self.config = make_config(**settings) if settings else self.config
         self._open()
+        for source, log in self._logs.items():
+            if (start := self.ingests[source].resume(len(log), 0)) < len(log):
+                self._read_from(source, start)
 
     @property
     def tally(self):
@@ -102,7 +110,9 @@ class Stages:
     def _open(self):
         self.stores, config, partitions = [], self.config, range(self.config.partitions)
         self.ingests = {
-            (kind, p): Ingest(config, Source(kind, kind, p), self._store(kind, p), self.now)
+            (kind, p): Ingest(
+                config, Source(kind, p), Recipe.of(config, kind), self._store(kind, p), self.now
+            )
             for kind, p in self.sources
         }
         self.joins = [Join(config, p, self._store("join", p), self._until) for p in partitions]

@@ -93,6 +93,7 @@ def show_alerts(alerts: Iterable[Alert]) -> None:
 
 def show_tally(tally: Tally) -> None:
     counts = {"assignments": tally.assignments, "outcomes": tally.outcomes}
+    counts |= {"profiles": tally.profiles} if tally.profiles != Fates() else {}
     show_table(
         ("", *Fates.__struct_fields__),
         ((kind, *(f"{n:,}" for n in structs.astuple(fates))) for kind, fates in counts.items()),

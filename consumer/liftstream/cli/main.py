@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from liftstream.cli import analyze, demo, plugins, replay, run
+from liftstream.cli import analyze, check, demo, plugins, replay, run
 from liftstream.errors import LiftstreamError
 
 app = typer.Typer(
@@ -14,7 +14,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, run.run, replay.replay, analyze.analyze, plugins.plugins, run.reset):
+for command in (
+    demo.demo,
+    check.check,
+    run.run,
+    replay.replay,
+    analyze.analyze,
+    plugins.plugins,
+    run.reset,
+):
     app.command()(command)
 
 

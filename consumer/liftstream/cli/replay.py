@@ -13,6 +13,9 @@ def replay(
     assignments: Annotated[Path, typer.Option(metavar="FILE", help="Who was given which arm.")],
     outcomes: Annotated[Path, typer.Option(metavar="FILE", help="What they then did.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
+    profiles: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What was known of the units.")
+    ] = None,
     until: Until = None,
 ) -> None:
     """Do the worker's job on files, in any order, and write the results as files."""
@@ -20,11 +23,13 @@ def replay(
 
     settings, time = load_config(config), parse_until(until)
 
+    from liftstream.blocks import Kind
     from liftstream.cli import display
     from liftstream.files.replay import replay
     from liftstream.times import format_time
 
-    result = replay(settings, assignments, outcomes, out, time)
+    files: dict[Kind, Path] = {"assignments": assignments, "outcomes": outcomes}
+    result = replay(settings, files | {"profiles": profiles} if profiles else files, out, time)
     display.show_estimates(result.estimates)
     display.show_alerts(result.alerts)
     display.show_tally(result.tally)

@@ -4,11 +4,13 @@ import tomllib
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 import msgspec
 
-from liftstream.config.settings import Config, Duration, Input, Time
+from liftstream.blocks import Kind
+from liftstream.config.inputs import Input, listed, with_preset
+from liftstream.config.settings import Config, Duration, Time
 from liftstream.errors import InputError, suggestion
 from liftstream.times import parse_duration, parse_time
 
@@ -45,8 +47,8 @@ def parse_config(tables: Mapping[str, Any]) -> Config:
 
 def _read(value: object, kind: Any, key: str) -> Any:
     """Goes table by table, since msgspec's own messages leave out the names of a dict's keys."""
-    if kind == Input | None:
-        kind = Input
+    if kind == list[Input]:
+        return _read_inputs(value, cast(Kind, key))
     is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
     if not is_struct and get_origin(kind) is not dict:
         return _read_value(value, kind, key)
@@ -55,6 +57,22 @@ def _read(value: object, kind: Any, key: str) -> Any:
     if is_struct:
         return _read_struct(value, kind, f"{key}." if key else "")
     return {name: _read(item, get_args(kind)[1], f"{key}.{name}") for name, item in value.items()}
+
+
+def _read_inputs(value: object, kind: Kind) -> list[Input]:
+    """A table, or an array of them, each with a topic or a list of topics."""
+    inputs = []
+    for table in listed(value) or [{}]:
+        if not isinstance(table, dict):
+            raise InputError(f"{kind}: it must be a table. Put its settings under [{kind}].")
+        for topic in listed(table.get("topic")) or [None]:
+            own = (
+                {**table, "topic": topic}
+                if topic is not None
+                else {k: v for k, v in table.items() if k != "topic"}
+            )
+            inputs.append(_read_struct(with_preset(kind, own), Input, f"{kind}."))
+    return inputs
 
 
 def _read_struct(table: Mapping[str, Any], kind: type[msgspec.Struct], prefix: str) -> Any:
@@ -80,7 +98,7 @@ def _read_value(value: object, kind: Any, key: str) -> Any:
     if get_origin(kind) is Literal and value not in get_args(kind):
         hint = suggestion(str(value), get_args(kind))
         raise InputError(f"{key}: {value!r} is not one of its choices. {hint}")
-    if key.startswith("kafka.") and isinstance(value, Mapping):
+    if key.startswith(("kafka.", "registry.")) and isinstance(value, Mapping):
         raise InputError(f'{key}: a key with dots needs quotes, as in "bootstrap.servers".')
     try:
         return msgspec.convert(value, kind, dec_hook=_read_time)

@@ -1,9 +1,8 @@
 """Every setting, with its type and default. Each check names its key relative to its table."""
 
 import math
-import re
 from collections.abc import Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,12 +10,11 @@ from msgspec import Meta, Struct, field
 
 from liftstream.blocks import Kind
 from liftstream.columns import Floats, Ints
+from liftstream.config.inputs import RECORDS, REGISTRY_FORMATS, Input, check_topic_name, listed
 from liftstream.errors import InputError, suggestion
 from liftstream.times import DAWN, DAY, MINUTE, SECOND
 
 Text = Annotated[str, Meta(min_length=1)]
-
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,200}")
 
 
 class Duration(int):
@@ -27,24 +25,8 @@ class Time(int):
     """Written as ISO 8601; held in microseconds."""
 
 
-def _check_topic_name(key: str, name: str) -> None:
-    if not _TOPIC_NAME.fullmatch(name):
-        raise InputError(
-            f"{key}: {name!r} cannot name a Kafka topic. "
-            "Use up to 200 letters, digits, dots, dashes and underscores."
-        )
-
-
-class Input(Struct, frozen=True):
-    topic: str
-    format: Literal["json", "msgpack"] = "json"
-
-    def __post_init__(self) -> None:
-        _check_topic_name("topic", self.topic)
-
-
 class Metric(Struct, frozen=True):
-    event: Text
+    event: Text | Annotated[list[Text], Meta(min_length=1)]
     aggregate: Literal["any", "count", "sum", "mean", "last"]
     window: Duration
     cap: Annotated[float, Meta(gt=0)] | None = None
@@ -52,6 +34,10 @@ class Metric(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not self.window:
             raise InputError('window: it must be longer than zero, such as "24h".')
+
+    @property
+    def events(self) -> list[str]:
+        return listed(self.event)
 
     @property
     def needs_value(self) -> bool:
@@ -138,34 +124,52 @@ class Nuisance(Struct, frozen=True):
 
 class Output(Struct, frozen=True):
     joined: bool = False
+    format: Literal["json", "msgpack", "avro"] = "json"
 
 
 class Config(Struct, frozen=True):
     name: str
-    assignments: Input
-    outcomes: Input
+    assignments: list[Input]
+    outcomes: list[Input]
     metrics: dict[str, Metric]
-    requests: Input | None = None
+    profiles: list[Input] = field(default_factory=list)
+    requests: list[Input] = field(default_factory=list)
     estimators: Annotated[list[str], Meta(min_length=1)] | None = None
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
     nuisance: Nuisance = field(default_factory=Nuisance)
     state_dir: Text = ".liftstream"
     partitions: Annotated[int, Meta(ge=1, le=1_024)] = 4
     kafka: dict[str, str | int | float | bool] = field(default_factory=dict)
+    registry: dict[str, str | int | float | bool] = field(default_factory=dict)
     join: Join = field(default_factory=Join)
     experiments: dict[str, Experiment] = field(default_factory=dict)
     output: Output = field(default_factory=Output)
 
     def __post_init__(self) -> None:
-        _check_topic_name("name", self.name)
+        check_topic_name("name", self.name)
         if not self.metrics:
             raise InputError(
                 "metrics: there is none. Add a table such as [metrics.spend], "
                 "with event, aggregate and window."
             )
-        for (one, first), (other, second) in combinations(self.inputs.items(), 2):
-            if first.topic == second.topic:
-                raise InputError(f"{other}.topic: it must differ from {one}.topic.")
+        for topic, mappings in self.topics.items():
+            (one, first), *others = mappings
+            for kind, mapping in others:
+                if mapping.format != first.format:
+                    raise InputError(
+                        f"{kind}.format: {topic!r} is {first.format} for {one}. Make them equal."
+                    )
+                if "requests" in (one, kind) and not (first.where and mapping.where):
+                    raise InputError(
+                        f"{kind}.where: {topic!r} holds {one} too. Say which records are which."
+                    )
+        formats = {mappings[0][1].format for mappings in self.topics.values()} | {
+            self.output.format
+        }
+        if formats & set(REGISTRY_FORMATS) and "url" not in self.registry:
+            raise InputError(
+                'registry.url: this format needs one. Add [registry], with url = "https://...".'
+            )
         for name, experiment in self.experiments.items():
             for key, cost in experiment.cost.items():
                 if isinstance(cost, dict) and key not in self.metrics:
@@ -173,9 +177,13 @@ class Config(Struct, frozen=True):
                     raise InputError(f"experiments.{name}.cost.{key}: no such metric. {hint}")
 
     @property
-    def inputs(self) -> dict[Kind, Input]:
-        inputs: dict[Kind, Input] = {"assignments": self.assignments, "outcomes": self.outcomes}
-        return inputs | {"requests": self.requests} if self.requests else inputs
+    def topics(self) -> dict[str, list[tuple[Kind, Input]]]:
+        """Each input topic, with the mappings that draw on it."""
+        topics: dict[str, list[tuple[Kind, Input]]] = {}
+        for kind in RECORDS:
+            for mapping in getattr(self, kind):
+                topics.setdefault(mapping.topic, []).append((kind, mapping))
+        return topics
 
     def experiment(self, name: str) -> Experiment:
         return self.experiments.get(name, Experiment())

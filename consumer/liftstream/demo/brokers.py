@@ -25,7 +25,7 @@ def embedded_broker(state_dir: str) -> Iterator[Config]:
     (broker,) = host.list_topics(timeout=REQUEST_SECONDS).brokers.values()
     config = _config("shop", f"{broker.host}:{broker.port}", state_dir)
     topics = Topics(config)
-    for topic in (*topics.inputs.values(), *topics.written):
+    for topic in (*topics.inputs, *topics.written):
         host.list_topics(topic, timeout=REQUEST_SECONDS)
     yield config
 
@@ -35,7 +35,7 @@ def own_broker(address: str, state_dir: str) -> Iterator[Config]:
     """Topics under a new name, which are deleted afterwards."""
     config = _config(f"liftstream-demo-{uuid4().hex[:8]}", address, state_dir)
     clients, topics = Clients(config), Topics(config)
-    admin, inputs = clients.admin(), list(topics.inputs.values())
+    admin, inputs = clients.admin(), list(topics.inputs)
     with clients.without_waiting(admin):
         creations = admin.create_topics([NewTopic(t, 2) for t in inputs], request_timeout=5)
         for creation in creations.values():

@@ -75,10 +75,10 @@ class Shop:
         return assignments, self._happened()
 
     def close(self) -> list[bytes]:
-        """The last purchases, among the page views that show time going on."""
-        views = range(self._time, self._time + 2 * HOUR, 10 * SPACING)
-        self._coming += [Outcome(f"visitor-{time}", "page_view", time) for time in views]
-        self._time = views.stop
+        """The last customers' purchases, among those of later visitors, who show time going on."""
+        visits = range(self._time, self._time + 2 * HOUR, 10 * SPACING)
+        self._coming += [Outcome(f"visitor-{time}", "purchase", time) for time in visits]
+        self._time = visits.stop
         return self._happened()
 
     def _happened(self) -> list[bytes]:

@@ -65,9 +65,7 @@ def _trade(config: Config, units: int | None, running: Future[bool]) -> None:
                     min(BATCH, units - shop.customers) if units else BATCH
                 )
                 outcomes += shop.close() if shop.customers == units else []
-                for topic, values in zip(
-                    topics.inputs.values(), (assignments, outcomes), strict=True
-                ):
+                for topic, values in zip(topics.inputs, (assignments, outcomes), strict=True):
                     for number, value in enumerate(values):
                         producer.produce(topic, value, partition=number % counts[topic])
                 producer.poll(0)

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from liftstream.blocks import Rows
 from liftstream.config import Config, Experiment, Metric
-from liftstream.config.settings import Duration, Input, Join
+from liftstream.config.inputs import Input
+from liftstream.config.settings import Duration, Join
 from liftstream.errors import InputError, suggestion
 from liftstream.files.arms import find_control
 from liftstream.files.progress import progress, warn
@@ -79,8 +80,8 @@ def _config(question: Question, estimators: Sequence[str], projected: Sequence[s
     defaults = DEFAULT_ESTIMATORS if "auto" in estimators or not named else ["aipw"]
     config = Config(
         "analyze",
-        Input("assignments"),
-        Input("outcomes"),
+        [Input("assignments")],
+        [Input("outcomes")],
         {question.outcome: Metric(question.outcome, "sum", Duration(DAY))},
         estimators=[*defaults, *named, *(["dml"] if projected else [])],
         parameters={"dml": {"features": list(projected)}} if projected else {},

@@ -12,7 +12,7 @@ from liftstream.files.opening import format_of, json_lines
 from liftstream.files.progress import progress
 from liftstream.files.records import WANTED, records
 from liftstream.files.table.sheet import Sheet
-from liftstream.ingest.stage import Messages
+from liftstream.ingest.messages import Messages
 
 
 def read_events(path: Path, kind: Kind) -> Iterator[Messages]:
@@ -32,4 +32,4 @@ def read_events(path: Path, kind: Kind) -> Iterator[Messages]:
 
 
 def _messages(values: Sequence[bytes], offsets: Sequence[int]) -> Messages:
-    return Messages(values, np.array(offsets, np.int64), lambda _: 0)
+    return Messages(values, np.array(offsets, np.int64))

@@ -34,8 +34,8 @@ class Pipeline:
     def _step(self, block: EventBlock) -> Output:
         output = Output()
         self._now += SECOND
-        self._scoring.step(block, output)
         self.join.step(block, output)
+        self._scoring.step(self.join.to_score(block), output)
         self._learn.step(output.row_blocks, self._now, output)
         for model in output.models:
             self._scoring.use(model)

@@ -16,6 +16,7 @@ from liftstream.files.table.spellings import checked_text
 
 WANTED: dict[Kind, Wanted] = {
     "assignments": Wanted(("unit", "experiment", "arm", "time"), ("propensity", "features"), True),
+    "profiles": Wanted(("unit", "time"), ("features",), True),
     "outcomes": Wanted(("unit", "event", "time"), ("value", "id")),
 }
 

@@ -1,30 +1,28 @@
 """The whole job from files: they are read into columns, then played in the order of time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
-from liftstream.blocks import Assignments, EventBlock, Kind, Outcomes, PublishedModel, Report
-from liftstream.columns import Ints
+from liftstream.blocks import EventBlock, Kind, PublishedModel
 from liftstream.config import Config
+from liftstream.config.inputs import RECORDS, Input
 from liftstream.errors import InputError
-from liftstream.files.credible import last_credible_time
-from liftstream.files.events import read_events
 from liftstream.files.pipeline import Pipeline
 from liftstream.files.progress import progress
-from liftstream.ingest.stage import Ingest, Source, T
+from liftstream.files.recording import Recording
 from liftstream.learn.study import check_estimators
 from liftstream.output import Output
 from liftstream.state.store import Store
-from liftstream.state.timeline import Timeline
 from liftstream.tally import Tally
-from liftstream.times import DAWN, wall_clock
+from liftstream.times import DAWN
 from liftstream_schemas import Alert, Estimate
 
 RESULTS = ("joined", "scores", "estimates", "alerts", "rejects")
@@ -59,81 +57,40 @@ class Results:
         self.alerts += output.alerts
 
 
-class Recording(Generic[T]):
-    """One input file, held on disk so that it can be read back by time."""
-
-    def __init__(
-        self, config: Config, kind: Kind, table: type[T], path: Path, store: Store
-    ) -> None:
-        self._kind, self._path = kind, path
-        self._table: type[T] = table
-        self._store, self._lateness = store, config.join.lateness
-        self._timeline: Timeline[T] = Timeline(store, kind, table)
-        self.ingest = Ingest(config, Source(kind, path.name, 0), store, 0)
-        self.times: Ints = np.empty(0, np.int64)
-
-    def read(self, results: Results) -> None:
-        times = [self.times]
-        for messages in read_events(self._path, self._kind):
-            output = Output()
-            times.append(self.ingest.read(messages, wall_clock(), output))
-            self._timeline.add(getattr(output.event_blocks[0], self._kind))
-            self._timeline.save()
-            self._store.commit()
-            results.write(output)
-        self.times = np.sort(np.concatenate(times))
-
-    def last_time(self) -> int | None:
-        return last_credible_time(self.times, self._lateness, wall_clock())
-
-    def take(self, start: int, end: int) -> T | None:
-        parts = self._timeline.between(start, end)
-        self._timeline.discard(end)
-        self._store.commit()
-        return self._table.concat(parts) if parts else None
-
-    def report(self, time: int | None) -> Report:
-        return replace(self.ingest.report(1, None), time=time)
-
-    def last_report(self, until: int, quiet: bool) -> Report:
-        time = self.last_time()
-        first = None if time is None else int(self.times[0])
-        ending = {"first": first, "until": until, "moved_at": 0, "quiet_at": 0 if quiet else None}
-        return replace(self.report(time), **ending)
-
-
 def replay(
-    config: Config, assignments: Path, outcomes: Path, out: Path, until: int | None = None
+    config: Config, files: Mapping[Kind, Path], out: Path, until: int | None = None
 ) -> Replayed:
     check_estimators(config)
-    for path in (assignments, outcomes):
+    for path in files.values():
         if path.resolve() in {(out / f"{name}.jsonl").resolve() for name in RESULTS}:
             raise InputError(f"--out: writing there would overwrite {path}. Name another folder.")
-    config = replace(
-        config,
-        assignments=replace(config.assignments, format="json"),
-        outcomes=replace(config.outcomes, format="json"),
-        output=replace(config.output, joined=True),
-    )
+    if config.profiles and "profiles" not in files:
+        raise InputError("--profiles: it is missing, and the configuration has [profiles].")
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         # Beside the results, since the system's temporary folder may be held in memory.
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".replay-", dir=out)))
         store = stack.enter_context(closing(Store(scratch / "input")))
         results = Results(scratch, stack)
-        assigned = Recording(config, "assignments", Assignments, assignments, store)
-        observed = Recording(config, "outcomes", Outcomes, outcomes, store)
-        assigned.read(results)
-        observed.read(results)
+        recordings = {kind: Recording(config, kind, path, store) for kind, path in files.items()}
+        for output in chain.from_iterable(each.read() for each in recordings.values()):
+            results.write(output)
 
-        declared = until is not None
-        until = observed.last_time() if until is None else until
+        topics = {kind: [Input(kind)] if kind in files else [] for kind in RECORDS}
+        config = replace(config, output=replace(config.output, joined=True), **topics)
+        # Without a declared time the files have simply fallen quiet, and that may raise alerts.
+        quiet_at = 0 if until is None else None
+        until = recordings["outcomes"].last_observed() if until is None else until
         pipeline = Pipeline(config, DAWN if until is None else until, scratch, stack)
-        for block in _blocks(assigned, observed, DAWN if until is None else until, declared):
+        ending = [
+            replace(each.report(each.last_time()), until=until or DAWN, quiet_at=quiet_at)
+            for each in recordings.values()
+        ]
+        for block in chain(_blocks(list(recordings.values())), [EventBlock(ending)]):
             for output in pipeline.run(block):
                 results.write(output)
 
-        tally = assigned.ingest.tally + observed.ingest.tally + pipeline.join.tally
+        tally = sum((each.ingest.tally for each in recordings.values()), pipeline.join.tally)
         unmatched = pipeline.join.unmatched_so_far()
         tally.outcomes.unmatched += unmatched
         tally.outcomes.waiting -= unmatched
@@ -147,18 +104,15 @@ def replay(
         )
 
 
-def _blocks(
-    assigned: Recording[Assignments], observed: Recording[Outcomes], until: int, declared: bool
-) -> Iterator[EventBlock]:
+def _blocks(recordings: list[Recording]) -> Iterator[EventBlock]:
     """Small at first, so that scores come from a model about as fresh as a worker's would be."""
-    times = np.sort(np.concatenate([assigned.times, observed.times]), kind="stable")
+    times = np.sort(np.concatenate([each.times for each in recordings]), kind="stable")
     start, played = DAWN, 0
     with progress("Replaying", len(times)) as show:
         while played < len(times):
             step = min(max(played // 10, FIRST_STEP_ROWS), STEP_ROWS)
             end = int(times[min(played + step, len(times)) - 1])
-            reports = [assigned.report(end), observed.report(end)]
-            yield EventBlock(reports, assigned.take(start, end), observed.take(start, end))
+            tables = {each.kind: each.take(start, end) for each in recordings}
+            yield EventBlock([each.report(end) for each in recordings], **tables)
             start, played = end, int(times.searchsorted(end, "right"))
             show(played)
-    yield EventBlock([each.last_report(until, quiet=not declared) for each in (assigned, observed)])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct, field
 
-from liftstream.columns import Hashes, Ints
+from liftstream.columns import Ints
 from liftstream.times import DAWN, MINUTE
 
 # Witnesses are distinct units, since one device with a wrong clock may send many records.
@@ -24,9 +24,14 @@ class Clock(Struct):
     leaps: dict[int, int] = field(default_factory=dict)  # the unbroken run so far, by unit
 
     def read(
-        self, times: Ints, units: Hashes, arrival: Callable[[int], int], lateness: int, now: int
+        self,
+        times: Ints,
+        unit: Callable[[int], int],
+        arrival: Callable[[int], int | None],
+        lateness: int,
+        now: int,
     ) -> None:
-        """Takes records in their partition's order. ``arrival`` gives one's broker timestamp."""
+        """Takes records in their partition's order. ``arrival`` is the broker's timestamp."""
         slack = max(lateness, MINUTE)
         position = 0
         while position < len(times):
@@ -34,11 +39,11 @@ class Clock(Struct):
             if self.time is not None and time <= self.time + lateness:
                 position += self._follow(times[position : position + 1_000], self.time, lateness)
                 continue
-            arrived = min(arrival(position), now)
+            arrived = min(arrival(position) or DAWN, now)
             if abs(time - arrived) <= slack:
                 self._move(min(time, arrived))
             else:
-                self._witness(time, int(units[position]), lateness, now + slack)
+                self._witness(time, unit(position), lateness, now + slack)
             position += 1
         plausible = times[times <= now + slack].max(initial=self.latest)
         self.latest = max(int(plausible), self.time or DAWN)

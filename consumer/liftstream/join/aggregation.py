@@ -27,7 +27,7 @@ def matches(windows: Exposures, outcomes: HeldOutcomes, metric: Metric, before: 
     """The metric's outcomes from ``before`` ahead of each window to its end."""
     window, outcome = same_unit(windows.key, outcomes.key)
     delay = outcomes.time[outcome] - windows.time[window]
-    kept = (outcomes.event[outcome] == hashes([metric.event])) & (delay >= -before)
+    kept = np.isin(outcomes.event[outcome], hashes(metric.events)) & (delay >= -before)
     kept &= delay < metric.window
     return Matches(window[kept], outcome[kept])
 

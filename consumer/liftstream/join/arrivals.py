@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from liftstream.blocks import CROSSOVER, FIRST, WITHDRAWN, Assignments, Entries, Outcomes
-from liftstream.columns import Bools, Labels
+from liftstream.blocks import CROSSOVER, FIRST, WITHDRAWN, Assignments, Entries, Outcomes, Profiles
+from liftstream.columns import Bools, Labels, run_starts
 from liftstream.join import records
-from liftstream.join.first_assignment import Verdicts, judge
+from liftstream.join.first_assignment import Verdicts, judge, winners
 from liftstream.join.holdings import Holdings
 from liftstream.join.ledger import repeats
+from liftstream.join.profiles import Pieces
 from liftstream.join.tables import (
     ACCEPTED,
     LATE,
@@ -40,6 +41,33 @@ def hold(holdings: Holdings, outcomes: Outcomes, output: Output) -> None:
     fates.waiting += _count(accepted & ~covered & kept)
     fates.unmatched += _count(accepted & ~covered & ~kept)
     holdings.outcomes.add(arrivals[kept])
+
+
+def file(holdings: Holdings, profiles: Profiles, output: Output) -> None:
+    """A late profile is kept all the same, for the units' later assignments."""
+    pieces, owners = Pieces.of(profiles)
+    arrivals = pieces[run_starts(owners)]
+    known, identities = holdings.profiles.of(arrivals.key), arrivals.identities()
+    is_new = np.zeros(len(arrivals), np.bool_)
+    is_new[np.unique(identities, return_index=True)[1]] = True
+    is_new &= ~np.isin(identities, known.identities())
+    pieces = pieces[is_new[owners]]
+
+    rows = winners(holdings.exposures.find(arrivals.key[arrivals.time < holdings.state.watermark]))
+    rows = rows[rows.ticks() <= holdings.released(holdings.config.windows[0])]
+    after = Pieces.concat([known, pieces]).in_order() if rows else known
+    changed = rows[
+        after.digests_as_of(rows.key, rows.time) != known.digests_as_of(rows.key, rows.time)
+    ]
+    late = is_new & np.isin(identities, after.identities()[after.as_of(changed.key, changed.time)])
+    if late.any():
+        reason = "late: a row that it would have given features was already released"
+        output.rejects += records.rejects(profiles[late], reason)
+    fates = holdings.state.tally.profiles
+    fates.repeat += _count(~is_new)
+    fates.late += _count(late)
+    fates.used += _count(is_new & ~late)
+    holdings.profiles.add(pieces)
 
 
 def enrol(holdings: Holdings, assignments: Assignments, output: Output) -> tuple[Windows, Entries]:

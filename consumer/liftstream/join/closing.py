@@ -3,6 +3,7 @@
 import sys
 
 import numpy as np
+from msgspec.structs import replace
 
 from liftstream.blocks import Rows
 from liftstream.columns import Labels, mix
@@ -78,7 +79,9 @@ def _due(holdings: Holdings, won: Windows | None, start: int, end: int) -> Windo
     due = Windows.concat(parts)
     if displaced := holdings.displaced.between(start, end):
         due = due[~np.isin(due.exposure.identities(), Displaced.concat(displaced).identity)]
-    return due[holdings.state.endings.in_time(due.exposure)]
+    due = due[holdings.state.endings.in_time(due.exposure)]
+    features = holdings.profiles.complete(due.features, due.exposure.key, due.exposure.time)
+    return replace(due, features=features)
 
 
 def forget(holdings: Holdings) -> None:
@@ -96,4 +99,7 @@ def forget(holdings: Holdings) -> None:
         state.endings.free(ended)
         state.arms = {name: arms for name, arms in state.arms.items() if name not in ended}
     if state.endings.swept is not None:
-        state.endings.swept = holdings.exposures.sweep(state.endings.swept, 10 * STEP_ROWS)
+        state.endings.swept = holdings.exposures.sweep(
+            state.endings.swept, 10 * STEP_ROWS, state.endings.remembered
+        )
+    holdings.profiles.tidy(state.horizon, STEP_ROWS)

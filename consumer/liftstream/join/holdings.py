@@ -7,6 +7,8 @@ from liftstream.config import Config
 from liftstream.join.endings import Endings
 from liftstream.join.first_assignment import winners
 from liftstream.join.ledger import Ledger
+from liftstream.join.outages import Outages
+from liftstream.join.profiles import ProfileBook, Upkeep
 from liftstream.join.tables import Displaced, Exposures, HeldOutcomes, Windows
 from liftstream.join.ticks import TICKS, time_passed
 from liftstream.join.watermark import Inputs
@@ -26,7 +28,8 @@ class JoinState(Struct):
     arms: dict[str, set[str]] = field(default_factory=dict)  # by experiment
     metrics: set[str] = field(default_factory=set)
     tally: Tally = field(default_factory=Tally)
-    silent: bool = False
+    outages: Outages = field(default_factory=Outages)
+    upkeep: Upkeep = field(default_factory=Upkeep)
     sent: Progress | None = None
 
     @property
@@ -45,6 +48,7 @@ class Holdings:
         self.outcomes = Index(
             store, "outcomes", HeldOutcomes.empty(), lambda held: held.time >= state.horizon
         )
+        self.profiles = ProfileBook(store, state.upkeep)
         # A new metric gives earlier units no row. Those still open are counted as they close.
         for name in config.metrics.keys() - state.metrics:
             state.tally.unobserved += state.tally.assignments.used - self.open_windows(name)

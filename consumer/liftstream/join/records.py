@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from liftstream.blocks import Assignments, Outcomes
+from liftstream.blocks import Assignments, Events, Outcomes
 from liftstream.columns import Floats
 from liftstream.join.tables import Windows
 from liftstream.times import format_times
@@ -26,23 +26,27 @@ def joined(windows: Windows, metric: str, y: Floats) -> list[Joined]:
     )
 
 
-def rejects(events: Assignments | Outcomes, reason: str) -> list[Reject]:
-    """Each with fields from which it can be sent again."""
+def rejects(events: Events, reason: str) -> list[Reject]:
+    origin = events.origin
+    place = origin.topic.texts(), origin.partition.tolist(), origin.offset.tolist()
+    return list(map(Reject, *place, [reason] * len(events), fields_of(events)))
+
+
+def fields_of(events: Events) -> list[dict[str, Any]]:
+    """Each record in the default shape, in which it could be sent again."""
     columns: dict[str, list[Any]] = {
         "unit": events.unit.tolist(),
         "time": format_times(events.time),
     }
     if isinstance(events, Assignments):
         columns["experiment"], columns["arm"] = events.experiment.texts(), events.arm.texts()
-        columns["features"] = events.features.dicts()
         columns["propensity"] = _nullable(events.propensity)
+    if not isinstance(events, Outcomes):
+        columns["features"] = events.features.dicts()
     else:
         columns["event"], columns["value"] = events.event.texts(), _nullable(events.value)
         columns["id"] = [text or None for text in events.id]
-    fields = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    origin = events.origin
-    place = origin.topic.texts(), origin.partition.tolist(), origin.offset.tolist()
-    return list(map(Reject, *place, [reason] * len(events), fields))
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _nullable(values: Floats) -> list[float | None]:

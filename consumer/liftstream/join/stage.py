@@ -7,12 +7,13 @@ had closed before it came: it is used all the same, and its row goes out at once
 
 from dataclasses import replace
 
-from liftstream.blocks import EventBlock, Progress, RowBlock
+from msgspec import structs
+
+from liftstream.blocks import Assignments, EventBlock, Progress, RowBlock
 from liftstream.config import Config
-from liftstream.join.arrivals import enrol, hold
+from liftstream.join.arrivals import enrol, file, hold
 from liftstream.join.closing import close, forget
 from liftstream.join.holdings import Holdings
-from liftstream.join.silence import silence_alert
 from liftstream.join.ticks import last_tick
 from liftstream.join.watermark import TIMED
 from liftstream.output import Output
@@ -39,11 +40,15 @@ class Join:
     def busy(self) -> bool:
         """Whether a step would have work to do even without input."""
         behind = last_tick(self._target()) > self._state.closed
-        return behind or self._state.endings.swept is not None
+        return (
+            behind or self._state.endings.swept is not None or self._state.upkeep.swept is not None
+        )
 
     def step(self, block: EventBlock, output: Output) -> None:
         holdings, state = self._holdings, self._state
         state.inputs.observe(block.reports, self._config)
+        if block.profiles:
+            file(holdings, block.profiles, output)
         # Outcomes first, so that a tardy assignment finds those that came with it.
         if block.outcomes:
             hold(holdings, block.outcomes, output)
@@ -61,10 +66,19 @@ class Join:
             output.row_blocks.append(RowBlock(progress, rows, entries))
             state.sent = progress
         if self._partition == 0:  # every partition sees the same reports
-            alert = silence_alert(state.inputs, self._config, max(self.watermark, self._target()))
-            if alert and not state.silent:
-                output.alerts.append(alert)
-            state.silent = alert is not None
+            watermark = max(self.watermark, self._target())
+            output.alerts += state.outages.watch(state.inputs, self._config, watermark)
+
+    def to_score(self, block: EventBlock) -> EventBlock:
+        """The block's assignments and requests, with the profiles that have come so far."""
+
+        def completed(units: Assignments | None) -> Assignments | None:
+            if not units:
+                return None
+            features = self._holdings.profiles.complete(units.features, units.key, units.time)
+            return structs.replace(units, features=features)
+
+        return EventBlock([], completed(block.assignments), requests=completed(block.requests))
 
     def save(self) -> None:
         self._holdings.save()
@@ -84,6 +98,6 @@ class Join:
     def _progress(self) -> Progress:
         state, completion = self._state, None
         if self._until is not None and state.closed >= last_tick(self._until):
-            completion = state.inputs.completion(self._until)
+            completion = state.inputs.completion(self._config, self._until)
         copied = self.tally + Tally()
         return Progress(self._partition, self.watermark, state.entered, copied, completion)

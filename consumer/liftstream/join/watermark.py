@@ -13,9 +13,10 @@ from msgspec import Struct, field
 
 from liftstream.blocks import Completion, Kind, Report
 from liftstream.config import Config
+from liftstream.join.rhythms import pauses
 from liftstream.times import DAWN, NEVER
 
-TIMED: tuple[Kind, ...] = ("assignments", "outcomes")  # requests have no say in time
+TIMED: tuple[Kind, ...] = ("assignments", "outcomes", "profiles")  # requests have no say in time
 
 
 class Lead(NamedTuple):
@@ -37,69 +38,89 @@ class Inputs(Struct):
             self.reports[report.source] = report
             if report.quiet_at is None:
                 self.followers.pop(report.source, None)
-        leads = {kind: self._lead(kind, config) for kind in TIMED}
-        for source, report in self.reports.items():
-            if report.quiet_at is not None and report.kind in TIMED:
-                lead = leads[report.kind]
-                follower = self.followers.setdefault(source, Follower(DAWN, lead))
-                for candidate in (follower.next, lead):
-                    if candidate.reached_at < report.quiet_at:
-                        follower.time, follower.next = max(follower.time, candidate.time), lead
+        for topic, own in self.topics().items():
+            lead = self._lead(topic, own, config)
+            for report in own:
+                if report.quiet_at is not None:
+                    follower = self.followers.setdefault(report.source, Follower(DAWN, lead))
+                    for candidate in (follower.next, lead):
+                        if candidate.reached_at < report.quiet_at:
+                            follower.time, follower.next = max(follower.time, candidate.time), lead
 
     def watermark(self, config: Config, kinds: Sequence[Kind]) -> int:
         """No record of these kinds that is on time can now be earlier than this."""
-        if not all(map(self._is_known, kinds)):
+        if not self._are_known(config, kinds):
             return DAWN
-        return min(self._allowed(report, config) for kind in kinds for report in self.of(kind))
+        paused = pauses(self.of("outcomes"), config).values() if "outcomes" in kinds else ()
+        pause = min((each.last for each in paused), default=NEVER)
+        return min(self._allowed(report, pause, config) for report in self.of(*kinds))
 
-    def completion(self, until: int) -> Completion | None:
+    def completion(self, config: Config, until: int) -> Completion | None:
         """Set once every partition has been read to its end under this ``until``."""
         ends = {source: r.end for source, r in self.reports.items() if r.until == until}
-        timed = (report.source for kind in TIMED for report in self.of(kind))
-        is_complete = all(map(self._is_known, TIMED)) and all(source in ends for source in timed)
-        return Completion(until, ends) if is_complete else None
+        is_read = all(report.source in ends for report in self.of(*TIMED))
+        return Completion(until, ends) if is_read and self._are_known(config, TIMED) else None
 
     def observed_since(self, metric: str) -> int:
         """Units assigned before this time may have had outcomes that were never read."""
-        outcomes = self.of("outcomes")
-        oldest = min((r.first for r in outcomes if r.first is not None), default=NEVER)
-        cuts = [
-            r.first if r.cut == "start" and r.first is not None else oldest
-            for r in outcomes
-            if r.cut != "no"
-        ]
-        added = (report.since.get(metric, NEVER) for kind in TIMED for report in self.of(kind))
-        return max([DAWN, *cuts, *added])
+        bounds = [DAWN, *(r.since.get(metric, NEVER) for r in self.of("assignments", "outcomes"))]
+        for reports in self.topics().values():
+            oldest = min((r.first for r in reports if r.first is not None), default=NEVER)
+            bounds += (
+                r.first if r.cut == "start" and r.first is not None else oldest
+                for r in reports
+                if r.cut != "no" and "outcomes" in r.kinds
+            )
+        return max(bounds)
 
-    def of(self, kind: Kind) -> list[Report]:
-        return [report for report in self.reports.values() if report.kind == kind]
+    def of(self, *kinds: Kind) -> list[Report]:
+        return [r for r in self.reports.values() if any(kind in r.kinds for kind in kinds)]
 
-    def latest(self, kind: Kind) -> Lead:
-        leads = [Lead(r.time, r.moved_at) for r in self.of(kind) if r.time is not None]
-        return max(leads, default=Lead(DAWN, 0))
+    def topics(self) -> dict[str, list[Report]]:
+        topics: dict[str, list[Report]] = {}
+        for _, report in sorted(self.reports.items()):
+            topics.setdefault(report.topic, []).append(report)
+        return topics
 
-    def is_quiet(self, kind: Kind) -> bool:
-        return self._is_known(kind) and all(r.quiet_at is not None for r in self.of(kind))
+    def is_quiet(self, topic: str) -> bool:
+        reports = self.topics()[topic]
+        return _is_whole(reports) and all(report.quiet_at is not None for report in reports)
 
-    def _lead(self, kind: Kind, config: Config) -> Lead:
-        """What a quiet partition follows: its topic, or the other where all of its own is quiet."""
-        own = self.latest(kind)
-        if not self.is_quiet(kind):
+    def _lead(self, topic: str, reports: list[Report], config: Config) -> Lead:
+        """What a quiet partition follows: its topic, or another where all of its own is quiet."""
+        own = latest(reports)
+        if not self.is_quiet(topic):
             return own
-        if kind == "assignments":
-            delivered = any(report.records for report in self.of(kind))
-            return max(own, self.latest("outcomes")) if delivered else own
+        if "outcomes" not in reports[0].kinds:
+            delivered = any(report.records for report in reports)
+            return max(own, latest(self.of("outcomes"))) if delivered else own
         if config.join.max_silence is None:
             return own
-        time, reached_at = self.latest("assignments")
+        time, reached_at = latest(self.of(*TIMED))
         return max(own, Lead(time - config.join.max_silence, reached_at))
 
-    def _allowed(self, report: Report, config: Config) -> int:
-        follower = self.followers.get(report.source)
-        times = [DAWN, report.time, follower.time if follower else None]
-        time = max(time for time in times if time is not None) - config.join.lateness
-        return max(time, DAWN if report.until is None else report.until)
+    def _allowed(self, report: Report, pause: int, config: Config) -> int:
+        follower, limit = self.followers.get(report.source), config.join.max_silence
+        time = max(
+            DAWN if report.time is None else report.time, follower.time if follower else DAWN
+        )
+        hold = min(pause, NEVER if report.hold is None else report.hold)
+        if limit is not None and hold < NEVER:
+            hold = max(hold, latest(self.of(*TIMED)).time - limit)
+        return max(
+            min(time, hold) - config.join.lateness, DAWN if report.until is None else report.until
+        )
 
-    def _is_known(self, kind: Kind) -> bool:
-        reports = self.of(kind)
-        return len(reports) >= max((report.partitions for report in reports), default=1)
+    def _are_known(self, config: Config, kinds: Sequence[Kind]) -> bool:
+        topics = self.topics()
+        wanted = {mapping.topic for kind in kinds for mapping in getattr(config, kind)}
+        return all(topic in topics and _is_whole(topics[topic]) for topic in wanted)
+
+
+def latest(reports: Iterable[Report]) -> Lead:
+    leads = (Lead(report.time, report.moved_at) for report in reports if report.time is not None)
+    return max(leads, default=Lead(DAWN, 0))
+
+
+def _is_whole(reports: list[Report]) -> bool:
+    return len(reports) >= max(report.partitions for report in reports)

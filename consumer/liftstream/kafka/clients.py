@@ -1,7 +1,5 @@
 """Builds the Kafka clients from the user's settings and those that the guarantees rest on."""
 
-import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -10,6 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from liftstream.config import Config
+from liftstream.config.secrets import ClientSettings
 from liftstream.errors import InputError, LiftstreamError
 
 C = TypeVar("C", AdminClient, Consumer, Producer)
@@ -82,7 +81,7 @@ class Clients:
             if key in _RESERVED and value != _RESERVED[key]:
                 raise InputError(f'kafka."{key}": the worker sets this itself. Remove it.')
         self._name = config.name
-        self._settings = {key: _expand(key, value) for key, value in config.kafka.items()}
+        self._settings = ClientSettings("kafka", config.kafka)
         self._errors: dict[int, KafkaError] = {}  # the last of each code that a client reported
 
     def admin(self) -> AdminClient:
@@ -109,8 +108,9 @@ class Clients:
         self._errors.clear()
         for error in errors:
             if remedy := _REMEDIES.get(error.code()):
-                raise LiftstreamError(f"Kafka refused: {error.str().rstrip('.')}. {remedy}")
-        return "; ".join(dict.fromkeys(error.str() for error in errors))
+                cause = self._settings.redact(error.str()).rstrip(".")
+                raise LiftstreamError(f"Kafka refused: {cause}. {remedy}")
+        return self._settings.redact("; ".join(dict.fromkeys(error.str() for error in errors)))
 
     @contextmanager
     def without_waiting(self, admin: AdminClient) -> Iterator[None]:
@@ -125,7 +125,7 @@ class Clients:
         settings: dict[str, Any] = {
             **_DEFAULTS,
             **defaults,
-            **self._settings,
+            **self._settings.values,
             **fixed,
             **_ALL_FIXED,
         }
@@ -133,18 +133,8 @@ class Clients:
         try:
             return client(settings)
         except KafkaException as error:
-            raise InputError(
-                f"kafka: {error.args[0].str()}. The keys under [kafka] are librdkafka's."
-            ) from None
+            cause = self._settings.redact(error.args[0].str())
+            raise InputError(f"kafka: {cause}. The keys under [kafka] are librdkafka's.") from None
 
     def _note(self, error: KafkaError) -> None:
         self._errors[error.code()] = error
-
-
-def _expand(key: str, value: object) -> object:
-    def look_up(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(f'kafka."{key}": the environment has no {match[1]}. Export it.')
-        return os.environ[match[1]]
-
-    return re.sub(r"\$\{(\w+)\}", look_up, value) if isinstance(value, str) else value

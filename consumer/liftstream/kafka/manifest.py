@@ -8,10 +8,12 @@ from contextlib import closing
 from uuid import uuid4
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException
-from msgspec import json
+from msgspec import json, to_builtins
 
 from liftstream.config import Config
+from liftstream.config.inputs import RECORDS, Input, listed
 from liftstream.errors import StateError
+from liftstream.join.watermark import TIMED
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.reading import read_to_end
@@ -21,13 +23,20 @@ Settings = dict[str, object]
 
 
 def fixed_settings(config: Config) -> Settings:
-    settings: Settings = {
-        "partitions": config.partitions,
-        "assignments.topic": config.assignments.topic,
-        "outcomes.topic": config.outcomes.topic,
-    }
+    """A list may grow at its end. Any other value stays as it first was."""
+    settings: Settings = {"partitions": config.partitions}
+    for kind in TIMED:
+        mappings: list[Input] = getattr(config, kind)
+        settings[f"{kind}.topic"] = [mapping.topic for mapping in mappings]
+        for number, mapping in enumerate(mappings):
+            which = f" of input {number + 1}" if number else ""
+            for name in set(RECORDS[kind].__struct_fields__) - {"features"}:
+                settings[f"{kind}.{name}{which}"] = to_builtins(mapping.paths(name))
+            settings[f"{kind}.where{which}"] = dict.fromkeys(sorted(mapping.where), "...")
+            for path, allowed in mapping.where.items():
+                settings[f"{kind}.where.{path}{which}"] = listed(allowed)
     for name, metric in config.metrics.items():
-        settings[f"metrics.{name}.event"] = metric.event
+        settings[f"metrics.{name}.event"] = metric.events
         settings[f"metrics.{name}.aggregate"] = metric.aggregate
         settings[f"metrics.{name}.window"] = format_duration(metric.window)
         settings[f"metrics.{name}.cap"] = metric.cap
@@ -44,13 +53,23 @@ def read_manifest(clients: Clients, topic: str) -> Settings:
         reader.assign([Place(topic, 0).at(OFFSET_BEGINNING)])
         for message in read_to_end(reader):
             try:
-                stored = json.decode(message.value() or b"", type=Settings) | stored
+                added = json.decode(message.value() or b"", type=Settings)
             except ValueError:
                 raise StateError(
                     f"Offset {message.offset()} of {topic!r} is foreign: liftstream did not "
                     "write it. Choose another name, or start afresh with `liftstream reset`."
                 ) from None
+            stored |= {key: value for key, value in added.items() if _fits(stored, key, value)}
     return stored
+
+
+def _fits(stored: Settings, key: str, value: object) -> bool:
+    old = stored.get(key, value)
+    return (
+        value[: len(old)] == old
+        if isinstance(old, list) and isinstance(value, list)
+        else old == value
+    )
 
 
 def check_manifest(stored: Settings, config: Config, topic_ids: dict[str, str]) -> None:
@@ -61,9 +80,10 @@ def check_manifest(stored: Settings, config: Config, topic_ids: dict[str, str]) 
                 "nothing in it. Start afresh with `liftstream reset`."
             )
     for key, value in fixed_settings(config).items():
-        if stored.get(key, value) != value:
+        if not _fits(stored, key, value):
             old, new = (json.encode(each).decode() for each in (stored[key], value))
             remedy = "add a dated period" if ".split" in key else "give the new setting a new name"
+            remedy = "add to the end of its list" if isinstance(value, list) else remedy
             raise StateError(
                 f"{key}: it is {new}, but the stored state was made with {old}. Put that back, "
                 f"{remedy}, or start afresh with `liftstream reset`."
@@ -74,16 +94,18 @@ def agree_on_manifest(
     clients: Clients, topic: str, stored: Settings, config: Config, topic_ids: dict[str, str]
 ) -> str:
     """Adds this worker's new settings, and returns the application's id."""
-    mine = {"application": uuid4().hex, **fixed_settings(config)}
+    mine = {"application": stored.get("application", uuid4().hex), **fixed_settings(config)}
     mine |= {f"id of {name}": identifier for name, identifier in topic_ids.items()}
-    if news := {key: value for key, value in mine.items() if key not in stored}:
+    if news := {
+        key: value for key, value in mine.items() if key not in stored or stored[key] != value
+    }:
         producer = clients.producer()
         producer.produce(topic, json.encode(news), partition=0, on_delivery=_raise_failure)
         producer.flush(REQUEST_SECONDS)
         stored = read_manifest(clients, topic)
-        if mine.keys() - stored.keys():
+        check_manifest(stored, config, topic_ids)
+        if any(stored.get(key) != value for key, value in news.items() if key != "application"):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"Writing {topic} timed out"))
-    check_manifest(stored, config, topic_ids)
     return str(stored["application"])
 
 

@@ -40,20 +40,19 @@ class Brake:
 
     def __init__(self, config: Config, member: Consumer, tasks: Sequence[IngestTask]) -> None:
         self._member = member
-        self._tasks = [task for task in tasks if task.stage.source.kind != "requests"]
+        self._tasks = [task for task in tasks if task.stage.recipe.kinds != ["requests"]]
         self._paused: set[Place] = set()
         member.resume([task.place.at(task.position) for task in tasks])  # pauses outlive rebalances
         # As far ahead as doubles what the join holds of that kind anyway.
-        self._leads = {
-            "assignments": config.windows[-1] + config.join.lateness + HOUR,
-            "outcomes": config.retention + HOUR,
-        }
+        self._near = config.windows[-1] + config.join.lateness + HOUR
+        self._far = config.retention + HOUR
 
     def update(self) -> None:
         behind = [t.stage.time for t in self._tasks if not t.at_end and t.stage.time != DAWN]
         slowest = min(behind, default=NEVER)
         for task in self._tasks:
-            lead = (task.stage.time - slowest) / self._leads[task.stage.source.kind]
+            limit = self._near if "assignments" in task.stage.recipe.kinds else self._far
+            lead = (task.stage.time - slowest) / limit
             if lead > 1 and not task.at_end and task.place not in self._paused:
                 self._member.pause([task.place.at(task.position)])
                 self._paused.add(task.place)

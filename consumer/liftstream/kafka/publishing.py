@@ -9,16 +9,17 @@ from msgspec.structs import replace
 from liftstream.blocks import EventBlock, RowBlock
 from liftstream.dealing import deal_events, deal_rows, tables
 from liftstream.kafka.changelog import Produce
+from liftstream.kafka.codecs import Encoders
 from liftstream.kafka.models import model_messages
 from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.packing import pack
 from liftstream.state.store import PART_BYTES
 
-_encode = json.Encoder().encode
 
-
-def publish(output: Output, produce: Produce, topics: Topics, partitions: int) -> None:
+def publish(
+    output: Output, produce: Produce, topics: Topics, partitions: int, encoder: Encoders
+) -> None:
     if output.event_blocks:
         for partition, events in enumerate(deal_events(output.event_blocks, partitions)):
             for value in _messages(events):
@@ -30,15 +31,18 @@ def publish(output: Output, produce: Produce, topics: Topics, partitions: int) -
     for key, value in model_messages(output):
         produce(topics.models, value, key, 0)
     for topic, records in ((topics.scores, output.scores), (topics.joined, output.joined)):
+        encode = encoder(topic)
         for record in records:
-            produce(topic, _encode(record), record.unit)
+            produce(topic, encode(record), record.unit)
     for estimate in output.estimates:
         name = estimate.experiment, estimate.metric, estimate.arm, estimate.estimator
-        produce(topics.estimates, _encode(estimate), _encode(name))
+        produce(topics.estimates, encoder(topics.estimates)(estimate), json.encode(name))
     for alert in output.alerts:
-        produce(topics.alerts, _encode(alert), alert.experiment)
+        produce(topics.alerts, encoder(topics.alerts)(alert), alert.experiment)
     for reject in output.rejects:
-        produce(topics.rejects, _encode(reject), f"{reject.topic}/{reject.partition}")
+        produce(
+            topics.rejects, encoder(topics.rejects)(reject), f"{reject.topic}/{reject.partition}"
+        )
 
 
 def _messages(block: EventBlock | RowBlock) -> Iterator[bytes]:

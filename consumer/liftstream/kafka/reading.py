@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from liftstream.errors import StateError
+from liftstream.ingest.messages import Messages
 from liftstream.kafka.clients import REQUEST_SECONDS
 from liftstream.kafka.cluster import Place
 
@@ -42,6 +44,16 @@ def _end(event: Message) -> Stretch:
 
 def _place(message: Message) -> Place:
     return Place(message.topic() or "", message.partition() or 0)
+
+
+def as_input(messages: list[Message]) -> Messages:
+    return Messages(
+        list(map(Message.value, messages)),
+        np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
+        arrival=lambda at: max(messages[at].timestamp()[1], 0) * 1_000 or None,
+        key=lambda at: messages[at].key(),
+        headers=lambda at: list(dict(messages[at].headers() or ()).items()),
+    )
 
 
 def read_to_end(reader: Consumer) -> Iterator[Message]:

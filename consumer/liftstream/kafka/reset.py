@@ -22,9 +22,7 @@ class Reset:
         with self._clients.without_waiting(self._admin):
             existing = cluster.partition_counts(self._admin)
         self.group = config.name
-        self.topics = [
-            t for t in topics.written if t in existing and t not in topics.inputs.values()
-        ]
+        self.topics = [t for t in topics.written if t in existing and t not in topics.inputs]
         self.caches = sorted(application_folder(config).glob("slot-*/cache-*"))
 
     def carry_out(self) -> None:

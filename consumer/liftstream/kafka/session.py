@@ -56,7 +56,7 @@ class Session:
             self._feed = ModelFeed(stack.enter_context(closing(clients.reader())), topics.models)
             self._member = stack.enter_context(closing(clients.member(self._identity)))
             self._member.subscribe(
-                [*topics.inputs.values(), topics.events, topics.rows],
+                [*topics.inputs, topics.events, topics.rows],
                 on_assign=self._on_assign,
                 on_revoke=self._on_revoke,
             )
@@ -135,7 +135,9 @@ class Session:
         for task in tasks:
             task.save()
         producer.begin_transaction()
-        publish(output, producer.produce, topics, config.partitions)
+        publish(
+            output, producer.produce, topics, config.partitions, self._application.codecs.encoder
+        )
         for task in tasks:
             task.log(producer.produce)
         # All offsets, every time: they fence a worker that has lost its tasks, and they make a

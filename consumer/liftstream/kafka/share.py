@@ -14,6 +14,7 @@ from liftstream.errors import StateError
 from liftstream.kafka import cluster
 from liftstream.kafka.changelog import Changelog
 from liftstream.kafka.cluster import Place
+from liftstream.kafka.codecs import Codecs
 from liftstream.kafka.pacing import Brake, DrainProbe
 from liftstream.kafka.reading import lost_offsets, stretches
 from liftstream.kafka.restoring import restore
@@ -32,6 +33,7 @@ class Application(NamedTuple):
     id: str
     cache: Path
     goal: Completion | None  # what --until asks for
+    codecs: Codecs
 
 
 class Share:
@@ -60,7 +62,7 @@ class Share:
 
     def start(self, scoring: Scoring, now: int) -> None:
         """Builds the stages over the restored stores, and reads on from where each left off."""
-        config, topics, _, _, goal = self._application
+        config, topics, _, _, goal, codecs = self._application
         places = [log.task for log in self._changelogs]
         beginnings, ends = (
             cluster.beginnings(self._admin, places),
@@ -72,7 +74,9 @@ class Share:
             elif log.task.topic == topics.rows:
                 self.learns.append(LearnTask(config, log, now))
             else:
-                task = IngestTask(config, log, now, beginnings[log.task], ends[log.task])
+                task = IngestTask(
+                    config, log, codecs.registry, now, (beginnings[log.task], ends[log.task])
+                )
                 self.ingests.append(task)
         self.tasks = {task.place: task for task in (*self.ingests, *self.joins, *self.learns)}
         for place, each in self.tasks.items():

@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from typing import TypeVar
 
-import numpy as np
 from confluent_kafka import Message
 
 from liftstream.blocks import Completion, EventBlock, Report, RowBlock
 from liftstream.config import Config
 from liftstream.dealing import merge_events
 from liftstream.errors import StateError
-from liftstream.ingest.stage import Ingest, Messages, Source
+from liftstream.ingest.reader import Deserializers, Recipe
+from liftstream.ingest.stage import Ingest, Source
 from liftstream.join.stage import Join
 from liftstream.kafka.changelog import Changelog, Produce
-from liftstream.kafka.reading import Stretch
+from liftstream.kafka.reading import Stretch, as_input
 from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
 from liftstream.packing import pack, unpack
@@ -26,9 +26,9 @@ SNAPSHOT_BYTES, SNAPSHOT_INTERVAL = 32_000_000, 5 * MINUTE
 
 
 class Task(ABC):
-    def __init__(self, changelog: Changelog, start: int = 0) -> None:
+    def __init__(self, changelog: Changelog) -> None:
         self.changelog, self.place = changelog, changelog.task
-        self.position = changelog.head.offset if changelog.head else start
+        self.position = changelog.head.offset if changelog.head else 0
         self.at_end = False
         self._messages: list[Message] = []
         self._unsaved = changelog.head is None  # it must be logged in the next transaction
@@ -87,13 +87,20 @@ class Task(ABC):
 
 class IngestTask(Task):
     def __init__(
-        self, config: Config, changelog: Changelog, now: int, beginning: int, end: int
+        self,
+        config: Config,
+        changelog: Changelog,
+        registry: Deserializers | None,
+        now: int,
+        extent: tuple[int, int],
     ) -> None:
-        super().__init__(changelog, beginning)
-        kind = next(kind for kind, each in config.inputs.items() if each.topic == self.place.topic)
-        self.stage = Ingest(config, Source(kind, *self.place), changelog.store, now)
-        if changelog.head is None and beginning > 0:
-            self.stage.begin_after_cut(emptied=beginning == end)
+        super().__init__(changelog)
+        recipe, (beginning, end) = Recipe.of(config, self.place.topic), extent
+        self.stage = Ingest(config, Source(*self.place), recipe, changelog.store, now, registry)
+        if changelog.head:
+            self.position = self.stage.resume(self.position, beginning)
+        else:
+            self.position = self.stage.begin(beginning, end)
         self.drained_at: int | None = None
         self._reported: Report | None = None
         self._unsaved = True  # the configuration may have a new metric
@@ -106,14 +113,12 @@ class IngestTask(Task):
     def step(self, now: int, output: Output) -> None:
         messages, self._messages = self._messages, []
         if messages:
-            values = list(map(Message.value, messages))
-            offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
-            batch = Messages(values, offsets, lambda i: messages[i].timestamp()[1] * 1_000)
-            self.stage.read(batch, now, output)
+            self.stage.read(as_input(messages), now, output)
 
     def report(self, partitions: int, goal: Completion | None, output: Output) -> None:
         end = goal.ends.get(str(self.place), 0) if goal else 0
         until = goal.until if goal and self.position >= end else None
+        self.stage.passed(self.position, is_complete=until is not None)
         report = self.stage.report(partitions, self.drained_at, until, end)
         if report != self._reported:
             self._reported = report
@@ -137,8 +142,8 @@ class JoinTask(Task):
     def step(self, now: int, output: Output) -> None:
         if self._messages or self.busy(now):
             block = merge_events(self._take_blocks(EventBlock))
-            self._scoring.step(block, output)
             self.stage.step(block, output)
+            self._scoring.step(self.stage.to_score(block), output)
             self._unsaved = True
 
     def _save(self) -> None:

@@ -35,7 +35,7 @@ class Topics:
         self.ingest_state = f"{name}.internal.ingest-state"
         self.join_state = f"{name}.internal.join-state"
         self.learn_state = f"{name}.internal.learn-state"
-        self.inputs = {kind: each.topic for kind, each in config.inputs.items()}
+        self.inputs = {topic: mappings[0][0] for topic, mappings in config.topics.items()}  # kinds
 
     @property
     def staged(self) -> list[str]:
@@ -63,7 +63,7 @@ class Topics:
 
     def check_inputs(self, existing: Mapping[str, int]) -> None:
         others = [topic for topic in existing if topic not in self.written and topic[0] != "_"]
-        for kind, topic in self.inputs.items():
+        for topic, kind in self.inputs.items():
             if topic in self.written:
                 raise InputError(f"{kind}.topic: the worker writes {topic!r} itself. Change name.")
             if topic not in existing:

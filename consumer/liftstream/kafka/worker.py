@@ -11,11 +11,12 @@ from msgspec import to_builtins
 
 from liftstream.blocks import Completion
 from liftstream.config import Config
-from liftstream.errors import LiftstreamError
+from liftstream.errors import LiftstreamError, UnavailableError
 from liftstream.features import Features
 from liftstream.kafka import cluster
 from liftstream.kafka.clients import Clients
 from liftstream.kafka.cluster import Place
+from liftstream.kafka.codecs import codecs
 from liftstream.kafka.manifest import agree_on_manifest, check_manifest, read_manifest
 from liftstream.kafka.session import Session
 from liftstream.kafka.share import Application
@@ -34,6 +35,7 @@ class Worker:
         check_estimators(config)
         self._config, self._until = config, until
         self._clients, self._topics = Clients(config), Topics(config)
+        self._codecs = codecs(config)
         self._stop = threading.Event()
         self._goal: Completion | None = None
 
@@ -65,6 +67,9 @@ class Worker:
                 reason = self._clients.explain(failure, admin)
                 log.warning("waiting for Kafka, to go on from the last commit", reason=reason)
                 self._stop.wait(0.5)
+            except UnavailableError as failure:
+                log.warning("waiting, to go on from the last commit", reason=str(failure))
+                self._stop.wait(1)
             except DamagedStoreError as damage:
                 log.warning("the local cache is damaged; restoring it", folder=str(damage.folder))
                 shutil.rmtree(damage.folder)
@@ -78,7 +83,7 @@ class Worker:
         existing = cluster.partition_counts(admin)
         topics.check_inputs(existing)
         if self._until is not None and self._goal is None:
-            inputs = [Place(t, p) for t in topics.inputs.values() for p in range(existing[t])]
+            inputs = [Place(t, p) for t in topics.inputs for p in range(existing[t])]
             ends = cluster.ends(admin, inputs)
             self._goal = Completion(self._until, {str(place): end for place, end in ends.items()})
         # Before joining the group, which a worker that stalls would be thrown out of.
@@ -89,11 +94,13 @@ class Worker:
 
         stored = read_manifest(clients, topics.settings) if topics.settings in existing else {}
         existing = cluster.partition_counts(admin)
-        ids = cluster.topic_ids(admin, topics.inputs.values())
+        ids = cluster.topic_ids(admin, topics.inputs)
         if stored:
             check_manifest(stored, config, ids)
             topics.check_internal(existing)
         topics.create(admin, existing)
         identifier = agree_on_manifest(clients, topics.settings, stored, config, ids)
         topics.check_internal(cluster.partition_counts(admin))
-        return Application(config, topics, identifier, slot.cache(identifier), self._goal)
+        return Application(
+            config, topics, identifier, slot.cache(identifier), self._goal, self._codecs
+        )

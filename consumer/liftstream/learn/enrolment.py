@@ -14,6 +14,7 @@ from liftstream.blocks import CROSSOVER, FIRST, WITHDRAWN, Entries
 from liftstream.columns import groups
 from liftstream.config import Config
 from liftstream.config.settings import Period
+from liftstream.episodes import Excess
 from liftstream.learn.sample_ratio import is_mismatch, written_by_arm
 from liftstream.times import DAY, NEVER, format_time
 
@@ -22,7 +23,6 @@ RECENT_UNITS = 10_000
 # Bayes factors. A true split ever reaches one with a chance of its inverse.
 OVERALL_EVIDENCE, RECENT_EVIDENCE = 200, 100_000
 LONGEST_JOB = 2 * DAY  # an arm that is absent for longer is missing
-CROSSOVER_SHARE, CROSSOVERS, CROSSOVER_UNITS = 0.01, 10, 1_000
 
 
 class Counts(Struct):
@@ -51,9 +51,9 @@ class Enrolment(Struct):
     mismatched: bool = False
     in_job: bool = False
 
-    recent_units: int = 0
-    recent_crossovers: int = 0
-    crossing: bool = False
+    units: int = 0
+    crossovers: int = 0
+    crossing: Excess = field(default_factory=Excess)
 
     def add(self, entries: Entries) -> Iterator[Numbered]:
         """An entry that was withdrawn comes together with its withdrawal."""
@@ -135,10 +135,9 @@ class Enrolment(Struct):
         )
 
     def _count_crossovers(self, units: int, crossovers: int, time: int) -> Iterator[Numbered]:
-        units = self.recent_units = self.recent_units + units
-        crossovers = self.recent_crossovers = self.recent_crossovers + crossovers
-        if not self.crossing and crossovers >= max(CROSSOVERS, CROSSOVER_SHARE * units):
-            self.crossing = True
+        self.units, self.crossovers = self.units + units, self.crossovers + crossovers
+        if recent := self.crossing.begins(self.crossovers, self.units):
+            crossovers, units = recent
             yield self._alert(
                 "crossover",
                 time,
@@ -147,9 +146,6 @@ class Enrolment(Struct):
                 "effects look smaller than they are. Make the assigner give a unit the same arm "
                 "every time.",
             )
-        if units >= CROSSOVER_UNITS:
-            self.crossing &= crossovers >= CROSSOVER_SHARE / 4 * units
-            self.recent_units = self.recent_crossovers = 0
 
     def _alert(self, kind: str, time: int, message: str) -> Numbered:
         episode = self.episodes[kind] = self.episodes.get(kind, 0) + 1

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 
 from liftstream.alerts import Numbered, make_alert
+from liftstream.episodes import Excess
 from liftstream.tally import Tally
 from liftstream.times import format_time
 
-LATE_SHARE, LATE_OUTCOMES, RECENT_OUTCOMES = 0.01, 10, 1_000
 UNMATCHED_ROWS, UNMATCHED_OUTCOMES = 1_000, 100
 EXPECTED_MATCHES = 100
 
 
 class FateWatch(Struct):
-    late_mark: Tally = field(default_factory=Tally)  # the counts when each last looked
-    match_mark: Tally = field(default_factory=Tally)
+    match_mark: Tally = field(default_factory=Tally)  # the counts when it last looked
     episodes: dict[str, int] = field(default_factory=dict)  # by kind of alert
-    late: bool = False
+    late: Excess = field(default_factory=Excess)
     unmatched: bool = False
 
     def watch(self, tally: Tally, time: int) -> Iterator[Numbered]:
@@ -30,15 +29,10 @@ class FateWatch(Struct):
                 yield episode, make_alert(kind, None, None, episode, time, message)
 
     def _lateness(self, tally: Tally, time: int) -> str | None:
-        late = tally.outcomes.late - self.late_mark.outcomes.late
-        matched = late + tally.outcomes.used - self.late_mark.outcomes.used
-        begins = not self.late and late >= max(LATE_OUTCOMES, LATE_SHARE * matched)
-        self.late |= begins
-        if matched >= RECENT_OUTCOMES:
-            self.late &= late >= LATE_SHARE / 4 * matched
-            self.late_mark = tally
-        if not begins:
+        fates = tally.outcomes
+        if not (recent := self.late.begins(fates.late, fates.late + fates.used)):
             return None
+        late, matched = recent
         return (
             f"Up to {format_time(time)}, {late:,} of the last {matched:,} outcomes that fell in a "
             "window came after its row was released, so those rows are too low. The rejects list "

@@ -4,6 +4,7 @@ The rows themselves are segments in the store. The runs that make them quick to 
 from the segments and stay on this disk, so merging runs costs Kafka nothing.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
@@ -46,6 +47,9 @@ class Index(Generic[K]):
     def __init__(self, store: Store, name: str, empty: K, alive: Callable[[K], Bools]) -> None:
         """``alive`` marks the rows still wanted. A row that it drops once must stay dropped."""
         self._store, self._name, self._empty, self._alive = store, name, empty, alive
+        time, key, *rest = structs.astuple(empty)
+        self._columns = key, time, *rest  # as the runs hold them
+        self._widths = [math.prod(column.shape[1:]) for column in self._columns]
         self._segments = Segments(store, name, type(empty))
         self._noted = store.note(name, RunFiles) or RunFiles()
         names = {file.name for file in self._noted.files}
@@ -61,6 +65,9 @@ class Index(Generic[K]):
         self._sealed: list[tuple[Run, int]] = []  # in memory, each with its latest time
         self._serial = self._noted.serial
         self._catch_up()
+
+    def __len__(self) -> int:
+        return sum(segment.rows for segment in self._segments)
 
     def add(self, rows: K) -> None:
         if rows:
@@ -90,16 +97,16 @@ class Index(Generic[K]):
         for file in [file for file in self._files if file.last < before]:
             self._retire(file)
 
-    def sweep(self, after: int, rows: int) -> int | None:
+    def sweep(self, after: int, rows: int, alive: Callable[[K], Bools]) -> int | None:
         """Removes dead rows from the segments past a serial. Returns how far, or None when done."""
         for segment in sorted(self._segments):
             if segment.serial > after:
                 if rows <= 0:
                     return after
-                self._segments.remove(segment, lambda found: ~self._alive(found))
+                self._segments.remove(segment, lambda found: ~alive(found))
                 after, rows = segment.serial, rows - segment.rows
         for file in list(self._files):
-            self._merge([file])
+            self._merge([file], alive)
         return None
 
     def _catch_up(self) -> None:
@@ -119,21 +126,21 @@ class Index(Generic[K]):
         runs, lasts = zip(*self._sealed, strict=True)
         self._sealed = []
         self._noted.serial = self._serial
-        self._write(list(runs), max(lasts))
+        self._write(list(runs), max(lasts), self._alive)
         while len(newest := list(self._files)[-FAN_IN:]) == FAN_IN:
             sizes = [len(self._files[file]) for file in newest]
             if sizes[0] > sum(sizes[1:]) or sum(sizes) > MAX_RUN_ROWS:
                 break
-            self._merge(newest)
+            self._merge(newest, self._alive)
 
-    def _merge(self, files: list[RunFile]) -> None:
-        self._write([self._files[file] for file in files], max(file.last for file in files))
+    def _merge(self, files: list[RunFile], alive: Callable[[K], Bools]) -> None:
+        self._write([self._files[file] for file in files], max(file.last for file in files), alive)
         for file in files:
             self._retire(file)
 
-    def _write(self, runs: list[Run], last: int) -> None:
+    def _write(self, runs: list[Run], last: int, alive: Callable[[K], Bools]) -> None:
         path = self._store.folder / f"{self._name}-{uuid4().hex}.run"
-        write_run(path, runs, lambda rows: self._alive(self._table(rows)))
+        write_run(path, runs, lambda rows: alive(self._table(rows)))
         file = RunFile(path.name, last, digest(path))
         self._files[file] = self._open(file)
         self._note()
@@ -148,13 +155,16 @@ class Index(Generic[K]):
         self._store.set_note(self._name, self._noted)
 
     def _open(self, file: RunFile) -> Run:
-        return Run.open(self._store.folder / file.name, len(self._empty.__struct_fields__))
+        return Run.open(self._store.folder / file.name, sum(self._widths))
 
     def _run(self, segment: Segment) -> Run:
         time, key, *rest = structs.astuple(self._segments.read(segment))
         return Run.of(np.column_stack([c.view(np.uint64) for c in (key, time, *rest)]))
 
     def _table(self, rows: Hashes) -> K:
-        key, time, *rest = rows.T
-        pairs = zip((time, key, *rest), structs.astuple(self._empty), strict=True)
-        return type(self._empty)(*(column.view(model.dtype) for column, model in pairs))
+        parts = np.split(rows, np.cumsum(self._widths)[:-1], axis=1)
+        key, time, *rest = (
+            part.view(model.dtype).reshape(len(rows), *model.shape[1:])
+            for part, model in zip(parts, self._columns, strict=True)
+        )
+        return type(self._empty)(time, key, *rest)

@@ -1,0 +1,121 @@
+"""A kind's fields, looked up by its mapping and checked against the record's published type."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import translate
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from liftstream.blocks import Kind
+from liftstream.config.inputs import RECORDS, Input, listed
+from liftstream.features import Features
+from liftstream.ingest.lookup import Lookup, objects, steps
+from liftstream.ingest.parsing import Document, Failures, check_size, each
+from liftstream.limits import MAX_NESTING
+from liftstream_schemas.inputs import MAX_FEATURES, FeatureValues
+
+
+def where_from(mapping: Input, name: str) -> str:
+    paths = [path for path in mapping.paths(name) if isinstance(path, str)]
+    return f"`{name}`" if paths in ([], [name]) else f"`{name}` ({' or '.join(paths)})"
+
+
+def texts(values: list[Any]) -> list[str]:
+    """17 is "17", and true is "true"."""
+    kinds = set(map(type, values))
+    if kinds <= {str}:
+        return values
+    if kinds <= {str, int}:
+        return list(map(str, values))
+    return ["" if v is None else str(v).lower() if type(v) is bool else str(v) for v in values]
+
+
+def field(kind: Kind, mapping: Input, name: str, lookup: Lookup) -> tuple[list[Any], Failures]:
+    """With None in the place of a value that fails."""
+    values, annotation = lookup.column(mapping.paths(name)), _annotations(kind)[name]
+    try:
+        return msgspec.convert(values, list[annotation], strict=False), {}  # type: ignore[valid-type]
+    except (msgspec.ValidationError, OverflowError):
+        checked, failures = each(
+            lambda v: msgspec.convert(v, annotation, strict=False), values, None
+        )
+    source = where_from(mapping, name)
+    return checked, {
+        row: f"{source} is missing" if values[row] in (None, "") else f"{source}: {reason}"
+        for row, reason in failures.items()
+    }
+
+
+@cache
+def _annotations(kind: Kind) -> dict[str, Any]:
+    return {each.name: each.type for each in msgspec.structs.fields(RECORDS[kind])}
+
+
+def features(kind: Kind, mapping: Input, lookup: Lookup) -> tuple[Features, Failures]:
+    failures: Failures = {}
+    if isinstance(mapping.features, dict):
+        columns = {name: lookup.column(listed(paths)) for name, paths in mapping.features.items()}
+        rows = [
+            {name: column[row] for name, column in columns.items()} for row in range(len(lookup))
+        ]
+    else:
+        rows, failures = objects(lookup.column(mapping.paths("features")))
+    found = _plain(rows)
+    if found is None:
+        rows, unfit = each(_flat, rows, Document())
+        found, failures = Features.of(rows), failures | unfit
+    wanted = _wanted(kind, mapping, found.names.words)
+    reasons = {row: f"{where_from(mapping, 'features')}: {why}" for row, why in failures.items()}
+    return found.only(found.names.among(wanted)), reasons
+
+
+def _plain(rows: list[Document]) -> Features | None:
+    """The quick way, for rows of numbers, text and booleans."""
+    try:
+        found = Features.of(rows)
+    except (KeyError, OverflowError):
+        return None
+    is_named = set(map(type, found.names.words)) <= {str}
+    return found if is_named and found.counts.max(initial=0) <= MAX_FEATURES else None
+
+
+def _flat(row: Document) -> Document:
+    """Nested objects give dotted names. Lists are no features."""
+    flat = dict(_leaves(row, "", MAX_NESTING))
+    if len(flat) > MAX_FEATURES:
+        raise ValueError(f"there are over {MAX_FEATURES:,}")
+    checked: Document = msgspec.convert(flat, FeatureValues)
+    check_size(checked)
+    return checked
+
+
+def _leaves(row: Document, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if not depth or len(prefix) > 1_000:
+        raise ValueError(f"they are nested over {MAX_NESTING} deep, or under a very long name")
+    for name, value in row.items():
+        if type(value) is dict:
+            yield from _leaves(value, f"{prefix}{name}.", depth - 1)
+        elif type(value) is not list:
+            yield f"{prefix}{name}", value
+
+
+def _wanted(kind: Kind, mapping: Input, names: list[str]) -> set[str]:
+    """A field that sits among the features is none of them: the arm would predict itself."""
+    homes = [] if isinstance(mapping.features, dict) else list(map(steps, listed(mapping.features)))
+    own = {
+        ".".join(steps(path)[len(home) :])
+        for name in set(RECORDS[kind].__struct_fields__) - {"features"}
+        for path in mapping.paths(name)
+        for home in homes
+        if isinstance(path, str) and steps(path)[: len(home)] == home
+    }
+    only = _pattern(*(["*"] if mapping.only_features is None else mapping.only_features))
+    never = _pattern(*mapping.except_features)
+    return {name for name in names if only.match(name) and not never.match(name)} - own
+
+
+@cache
+def _pattern(*globs: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)")

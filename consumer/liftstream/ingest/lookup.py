@@ -1,0 +1,87 @@
+"""Follows paths into many documents at once."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from liftstream.columns import Ints
+from liftstream.config.inputs import Constant
+from liftstream.ingest.messages import Messages
+from liftstream.ingest.parsing import Document, each
+
+
+def steps(path: str) -> tuple[str, ...]:
+    """A backslash keeps a dot as part of a key."""
+    return tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", path))
+
+
+def as_object(value: object) -> Document:
+    """An object, or JSON for one inside a string."""
+    if type(value) is dict:
+        return value
+    if value is None or value == "":
+        return {}
+    if isinstance(value, str):
+        return msgspec.json.decode(value, type=Document)
+    raise ValueError(f"Expected `object`, got `{type(value).__name__}`")
+
+
+class Lookup:
+    def __init__(self, documents: list[Document], messages: Messages, positions: Ints) -> None:
+        self._messages, self._positions = messages, positions
+        self._objects: dict[tuple[str, ...], list[Document]] = {(): documents}
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, rows: Ints) -> Self:
+        """Of distinct, ascending rows."""
+        if len(rows) == len(self):
+            return self
+        chosen = rows.tolist()
+        part = type(self)([], self._messages, self._positions[rows])
+        part._objects = {path: [known[r] for r in chosen] for path, known in self._objects.items()}
+        return part
+
+    def unwrapped(self, key: str) -> Self:
+        """Each document's content under a key, where it has that key."""
+        inner = [d[key] if type(d.get(key)) is dict else d for d in self._objects[()]]
+        return type(self)(inner, self._messages, self._positions)
+
+    def column(self, paths: Sequence[str | Constant]) -> list[Any]:
+        """For each document, the first of the paths' values that is neither null nor empty text."""
+        first, *fallbacks = paths
+        values = self._values(first)
+        if fallbacks and (None in values or "" in values):
+            blank = [row for row, value in enumerate(values) if value is None or value == ""]
+            for row, value in zip(blank, self[np.array(blank)].column(fallbacks), strict=True):
+                values[row] = value
+        return values
+
+    def _values(self, path: str | Constant) -> list[Any]:
+        if isinstance(path, Constant):
+            return [path.constant] * len(self)
+        if not path.startswith("@"):
+            *parents, key = steps(path)
+            return [document.get(key) for document in self._at(tuple(parents))]
+        messages, positions = self._messages, self._positions.tolist()
+        if path == "@timestamp":
+            return list(map(messages.arrival, positions))
+        if path == "@key":
+            raw = list(map(messages.key, positions))
+        else:
+            name = path.removeprefix("@header.")
+            raw = [dict(messages.headers(position) or ()).get(name) for position in positions]
+        return each(lambda value: value.decode() if value else None, raw, None)[0]
+
+    def _at(self, path: tuple[str, ...]) -> list[Document]:
+        if path not in self._objects:
+            self._objects[path] = objects([d.get(path[-1]) for d in self._at(path[:-1])])[0]
+        return self._objects[path]
+
+
+def objects(values: list[Any]) -> tuple[list[Document], dict[int, str]]:
+    return (values, {}) if set(map(type, values)) <= {dict} else each(as_object, values, {})

@@ -1,0 +1,158 @@
+"""Reads a topic's messages into tables, by each of the mappings that draw on that topic."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from msgspec import Struct
+
+from liftstream.blocks import Events, Kind, Origins
+from liftstream.columns import Bools, Ints, Labels, hashes
+from liftstream.config import Config
+from liftstream.config.inputs import RECORDS, REGISTRY_FORMATS, Input, listed
+from liftstream.ingest import fields
+from liftstream.ingest.lookup import Lookup, steps
+from liftstream.ingest.messages import Messages
+from liftstream.ingest.parsing import Deserialize, Failures, Parser, each
+from liftstream.ingest.tables import build
+from liftstream.times import DAWN, parse_time
+
+Deserializers = Callable[[str, str], Deserialize]  # by format and topic
+
+# In a shared topic, a mapping without ``where`` takes the records that have this field.
+_TELLING = {"assignments": "arm", "outcomes": "event", "profiles": "features", "requests": "unit"}
+
+
+class Recipe(Struct):
+    """All that decides what is read from one topic."""
+
+    mappings: list[tuple[Kind, Input]]
+    metrics: list[list[str]]  # each one's events
+    valued: list[str]  # the events whose value is needed
+    shared: bool  # the topic holds several kinds
+
+    @classmethod
+    def of(cls, config: Config, topic: str) -> Self:
+        metrics = config.metrics.values()
+        return cls(
+            config.topics[topic],
+            sorted(metric.events for metric in metrics),
+            sorted({event for metric in metrics if metric.needs_value for event in metric.events}),
+            len(config.topics[topic]) > 1,
+        )
+
+    @property
+    def events(self) -> set[str]:
+        return {event for events in self.metrics for event in events}
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return list(dict.fromkeys(kind for kind, _ in self.mappings))
+
+
+class Taken(NamedTuple):
+    kind: Kind
+    rows: Ints
+    table: Events
+
+
+class Reading(NamedTuple):
+    """One row a record. A record that is neither taken nor among the failures was filtered out."""
+
+    positions: Ints
+    serials: Ints
+    times: Ints  # DAWN where there is none
+    unit: Callable[[int], int]  # a hash, which is worked out only if asked for
+    taken: list[Taken]
+    failures: Failures
+    events: list[str]  # of the outcomes, whether or not a metric counts them
+
+    def is_taken(self) -> Bools:
+        marks = np.zeros(len(self.times), np.bool_)
+        for each_kind in self.taken:
+            marks[each_kind.rows] = True
+        return marks
+
+    def is_unreadable(self) -> Bools:
+        marks = np.zeros(len(self.times), np.bool_)
+        marks[list(self.failures)] = True
+        return marks
+
+
+class Reader:
+    def __init__(
+        self, recipe: Recipe, topic: str, partition: int, registry: Deserializers | None
+    ) -> None:
+        self._recipe, self._topic, self._partition = recipe, topic, partition
+        roots = {
+            steps(path)[0]
+            for kind, mapping in recipe.mappings
+            for paths in (*map(mapping.paths, RECORDS[kind].__struct_fields__), mapping.where)
+            for path in (*paths, mapping.unwrap)
+            if isinstance(path, str)
+        }
+        format = recipe.mappings[0][1].format
+        deserialize = registry(format, topic) if registry and format in REGISTRY_FORMATS else None
+        self._parser = Parser(format, roots, deserialize)
+
+    def read(self, messages: Messages, now: int) -> Reading:
+        documents, positions, serials, failures = self._parser.parse(messages)
+        whole, mappings = Lookup(documents, messages, positions), self._recipe.mappings
+        intact = np.ones(len(documents), np.bool_)
+        intact[list(failures)] = False
+        if any(mapping.skip_tombstones for _, mapping in mappings):
+            failures = {r: why for r, why in failures.items() if messages.values[positions[r]]}
+        origins = Origins(
+            Labels.repeat(self._topic, len(documents)),
+            np.full(len(documents), self._partition),
+            messages.offsets[positions],
+        )
+        lookups = [whole.unwrapped(m.unwrap) if m.unwrap else whole for _, m in mappings]
+        times, taken, unclaimed = np.full(len(documents), DAWN), [], intact.copy()
+        events: list[str] = []
+        for (kind, mapping), lookup in zip(mappings, lookups, strict=True):
+            rows = np.flatnonzero(intact & self._claims(kind, mapping, lookup))
+            unclaimed[rows] = False
+            if kind == "outcomes":
+                # Before any other check: a page view that no metric counts need not name a unit.
+                names = fields.texts(fields.field(kind, mapping, "event", lookup[rows])[0])
+                rows = rows[Labels.of(names).among({*self._recipe.events, ""})]
+                events += names
+            table, unfit = build(
+                kind,
+                mapping,
+                lookup[rows],
+                origins[rows] if len(rows) < len(origins) else origins,
+                self._recipe.valued,
+                now,
+            )
+            fit = np.delete(np.arange(len(rows)), list(unfit))
+            failures |= {int(rows[row]): reason for row, reason in unfit.items()}
+            times[rows[fit]] = table.time[fit]
+            taken.append(Taken(kind, rows[fit], table[fit] if unfit else table))
+        if len(self._recipe.kinds) > 1 and not any(mapping.where for _, mapping in mappings):
+            telling = " nor ".join(fields.where_from(m, _TELLING[kind]) for kind, m in mappings)
+            failures |= dict.fromkeys(
+                np.flatnonzero(unclaimed).tolist(), f"it has neither {telling}"
+            )
+
+        # Records that are filtered out still tell the time.
+        intact[list(failures)] = False
+        others, (_, first) = np.flatnonzero(intact & (times == DAWN)), mappings[0]
+        times[others] = each(parse_time, lookups[0][others].column(first.paths("time")), DAWN)[0]
+
+        def unit(row: int) -> int:
+            value = lookups[0][np.array([row])].column(first.paths("unit"))[0]
+            return int(hashes([str(origins.offset[row] if value is None else value)])[0])
+
+        return Reading(positions, serials, times, unit, taken, failures, events)
+
+    def _claims(self, kind: Kind, mapping: Input, lookup: Lookup) -> Bools:
+        claims = np.ones(len(lookup), np.bool_)
+        for path, allowed in mapping.where.items():
+            values = Labels.of(fields.texts(lookup.column([path])))
+            claims &= values.among(fields.texts(listed(allowed)))
+        if not mapping.where and self._recipe.shared:
+            values_present = lookup.column(mapping.paths(_TELLING[kind]))
+            claims &= np.array([value is not None for value in values_present], np.bool_)
+        return claims
