@@ -72,9 +72,11 @@ def error(
             model = trained(train, estimator)
             low, high = model.predict_interval(test.x)
             errors.append(root_pehe(model.predict_many(test.x), test))
-            covered.append(np.mean((low <= test.tau) & (test.tau <= high)))
+            if np.isfinite(low).all():
+                covered.append(np.mean((low <= test.tau) & (test.tau <= high)))
         ratios.append(np.mean(errors) / BATCH_FOREST[name])
-        print(f"{name:16} ratio {ratios[-1]:.2f}, intervals cover {np.mean(covered):.0%}")
+        intervals = f"intervals cover {np.mean(covered):.0%}" if covered else "no intervals"
+        print(f"{name:16} ratio {ratios[-1]:.2f}, {intervals}")
     print(f"geometric mean {np.exp(np.mean(np.log(ratios))):.2f}, worst {max(ratios):.2f}")
 
 

@@ -210,9 +210,10 @@ def warm_up(estimators: Choices) -> None:
     """Compiles or loads every kernel that learning and scoring with these estimators need."""
     rng, count = np.random.default_rng(0), 1_600
     number, w = rng.normal(size=count), rng.integers(2, size=count)
-    x = features({"number": number, "text": rng.choice(["a", "b"], count)})
+    text = rng.choice(["a", "b"], count)
+    x = features({"number": number, "text": text})
     model = Model.of(estimators)
-    model.learn_many(x, w, w * number + rng.normal(size=count))
+    model.learn_many(x, w, w * number * np.where(text == "a", 3, -1) + rng.normal(size=count))
     model.effects()
     if published := model.predictor_bytes():
         Predictor.from_bytes(published).predict(x)
