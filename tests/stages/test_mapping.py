@@ -166,7 +166,7 @@ def nested(depth):
         ({"propensity": 0}, "`propensity`: Expected `float` > 0.0"),
         ({"propensity": 1.2}, "`propensity`: Expected `float` <= 1.0"),
         ({"unit": ["u1"]}, "`unit`: Expected"),
-        ({"features": 7}, "`features`: Expected `object`"),
+        ({"features": 7}, "`features`: it is not an object"),
         ({"features": {"n": 10**400}}, "`features`"),
         ({"features": dict.fromkeys(map(str, range(1_001)), 1)}, "over 1,000"),
         ({"features": nested(17)}, "over 16 deep"),

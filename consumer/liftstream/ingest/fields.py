@@ -11,7 +11,7 @@ import msgspec
 from liftstream.blocks import Kind
 from liftstream.config.inputs import RECORDS, Input, listed
 from liftstream.features import Features
-from liftstream.ingest.lookup import Lookup, objects, steps
+from liftstream.ingest.lookup import Lookup, steps
 from liftstream.ingest.parsing import Document, Failures, check_size, each
 from liftstream.limits import MAX_NESTING
 from liftstream_schemas.inputs import MAX_FEATURES, FeatureValues
@@ -61,7 +61,8 @@ def features(kind: Kind, mapping: Input, lookup: Lookup) -> tuple[Features, Fail
             {name: column[row] for name, column in columns.items()} for row in range(len(lookup))
         ]
     else:
-        rows, failures = objects(lookup.column(mapping.paths("features")))
+        rows, wrong = lookup.objects(listed(mapping.features))
+        failures = dict.fromkeys(wrong, "it is not an object")
     found = _plain(rows)
     if found is None:
         rows, unfit = each(_flat, rows, Document())

@@ -13,20 +13,24 @@ from liftstream.ingest.messages import Messages
 from liftstream.ingest.parsing import Document, each
 
 
+_parse = msgspec.json.Decoder(Document).decode
+_NO_OBJECT: Document = {}
+
+
 def steps(path: str) -> tuple[str, ...]:
     """A backslash keeps a dot as part of a key."""
     return tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", path))
 
 
-def as_object(value: object) -> Document:
+def _as_object(value: object) -> Document:
     """An object, or JSON for one inside a string."""
     if type(value) is dict:
         return value
     if value is None or value == "":
         return {}
     if isinstance(value, str):
-        return msgspec.json.decode(value, type=Document)
-    raise ValueError(f"Expected `object`, got `{type(value).__name__}`")
+        return _parse(value)
+    raise ValueError("not an object")
 
 
 class Lookup:
@@ -48,18 +52,39 @@ class Lookup:
 
     def unwrapped(self, key: str) -> Self:
         """Each document's content under a key, where it has that key."""
-        inner = [d[key] if type(d.get(key)) is dict else d for d in self._objects[()]]
+        inner: list[Any] = [document.get(key) for document in self._objects[()]]
+        if not set(map(type, inner)) <= {dict}:
+            inner = [
+                i if type(i) is dict else d for i, d in zip(inner, self._objects[()], strict=True)
+            ]
         return type(self)(inner, self._messages, self._positions)
 
     def column(self, paths: Sequence[str | Constant]) -> list[Any]:
         """For each document, the first of the paths' values that is neither null nor empty text."""
         first, *fallbacks = paths
         values = self._values(first)
-        if fallbacks and (None in values or "" in values):
+        if fallbacks and not all(values):
             blank = [row for row, value in enumerate(values) if value is None or value == ""]
-            for row, value in zip(blank, self[np.array(blank)].column(fallbacks), strict=True):
+            for row, value in zip(
+                blank, self[np.array(blank, np.int64)].column(fallbacks), strict=True
+            ):
                 values[row] = value
         return values
+
+    def objects(self, paths: Sequence[str]) -> tuple[list[Document], list[int]]:
+        """For each document, the first of the paths' objects that is not empty; and the rows where
+        a path holds something else."""
+        first, *fallbacks = paths
+        found = self._at(steps(first))
+        empty = [] if all(found) else [row for row, value in enumerate(found) if not value]
+        wrong = [row for row in empty if found[row] is _NO_OBJECT]
+        if fallbacks and empty:
+            found = list(found)
+            others, also_wrong = self[np.array(empty)].objects(fallbacks)
+            for row, value in zip(empty, others, strict=True):
+                found[row] = value
+            wrong += [empty[index] for index in also_wrong]
+        return found, wrong
 
     def _values(self, path: str | Constant) -> list[Any]:
         if isinstance(path, Constant):
@@ -78,10 +103,10 @@ class Lookup:
         return each(lambda value: value.decode() if value else None, raw, None)[0]
 
     def _at(self, path: tuple[str, ...]) -> list[Document]:
+        """An empty object stands for anything else."""
         if path not in self._objects:
-            self._objects[path] = objects([d.get(path[-1]) for d in self._at(path[:-1])])[0]
+            values: list[Any] = [document.get(path[-1]) for document in self._at(path[:-1])]
+            kinds = set(map(type, values))
+            parse = _parse if kinds == {str} and all(values) else _as_object
+            self._objects[path] = values if kinds <= {dict} else each(parse, values, _NO_OBJECT)[0]
         return self._objects[path]
-
-
-def objects(values: list[Any]) -> tuple[list[Document], dict[int, str]]:
-    return (values, {}) if set(map(type, values)) <= {dict} else each(as_object, values, {})
