@@ -12,7 +12,6 @@ from liftstream.config.inputs import Constant
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.parsing import Document, each
 
-
 _parse = msgspec.json.Decoder(Document).decode
 _NO_OBJECT: Document = {}
 
