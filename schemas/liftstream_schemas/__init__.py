@@ -1,5 +1,6 @@
 """The records that liftstream reads and writes."""
 
+from liftstream_schemas.evaluations import Evaluation, PublishedEvaluation
 from liftstream_schemas.inputs import Assignment, Outcome, Profile, Request
 from liftstream_schemas.outputs import Alert, Estimate, Explanation, Finding, Joined, Reject, Score
 
@@ -7,11 +8,13 @@ __all__ = [
     "Alert",
     "Assignment",
     "Estimate",
+    "Evaluation",
     "Explanation",
     "Finding",
     "Joined",
     "Outcome",
     "Profile",
+    "PublishedEvaluation",
     "Reject",
     "Request",
     "Score",

@@ -28,6 +28,7 @@ class Score(Struct, gc=False):
     low: dict[str, float | None] | None
     high: dict[str, float | None] | None
     best_arm: str | None  # net of cost
+    no_data: tuple[str, ...] | None  # the arms that have seen no units like this one
     estimator: str | None
     model_version: int | None
     arm: str | None  # drawn for a request, with this probability

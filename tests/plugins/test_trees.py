@@ -6,12 +6,11 @@ import pytest
 from benchmarks import streams
 from liftstream import Model
 from liftstream.learn.encoder import Encoder
-from liftstream.plugin import Column
+from liftstream.plugin import Column, rule
 from liftstream_plugins.forest.ensemble import HonestTrees
 from liftstream_plugins.forest.staleness import ALLOWANCE, Detectors, weigh
 from liftstream_plugins.forest.trees import bare_trees, fill
 from liftstream_plugins.tree.histograms import SLOTS, tally
-from liftstream_plugins.tree.wording import rule
 
 
 def shop(estimator, n=20_000, **parameters):

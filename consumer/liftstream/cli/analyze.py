@@ -44,6 +44,7 @@ def analyze(
     import msgspec
 
     from liftstream.cli import display
+    from liftstream.cli.evaluations import show_evaluations
     from liftstream.files.analyze import analyze
     from liftstream.files.question import Question
 
@@ -53,6 +54,7 @@ def analyze(
         typer.echo(msgspec.json.encode(result))
         return
     display.show_estimates(result.estimates)
+    show_evaluations(result.evaluations)
     display.show_alerts(result.alerts)
     if result.rows_without_outcome:
         display.say(

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from liftstream.tally import Fates, Tally
 from liftstream_schemas import Alert, Estimate, Finding
+from liftstream_schemas.evaluations import Measure
 
 SHOWN_SHARES = 5
 
@@ -39,7 +40,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
 
 
-def interval(estimate: Estimate | Finding) -> str:
+def interval(estimate: Estimate | Finding | Measure) -> str:
     if estimate.low is None:
         return "too early"
     return f"{number(estimate.low)} to {number(estimate.high)}"

@@ -25,12 +25,14 @@ def replay(
 
     from liftstream.blocks import Kind
     from liftstream.cli import display
+    from liftstream.cli.evaluations import show_evaluations
     from liftstream.files.replay import replay
     from liftstream.times import format_time
 
     files: dict[Kind, Path] = {"assignments": assignments, "outcomes": outcomes}
     result = replay(settings, files | {"profiles": profiles} if profiles else files, out, time)
     display.show_estimates(result.estimates)
+    show_evaluations(result.evaluations)
     display.show_alerts(result.alerts)
     display.show_tally(result.tally)
     if result.open_windows:

@@ -23,13 +23,14 @@ from liftstream.learn.study import Study, check_estimators, new_model
 from liftstream.state.store import Store
 from liftstream.state.timeline import Timeline
 from liftstream.times import DAWN, DAY, NEVER
-from liftstream_schemas import Alert, Estimate
+from liftstream_schemas import Alert, Estimate, PublishedEvaluation
 
 STEP_ROWS = 200_000
 
 
 class Analysis(Struct):
     estimates: list[Estimate]
+    evaluations: list[PublishedEvaluation]
     alerts: list[Alert]
     rows: int
     rows_without_arm: int  # left out, and not among ``rows``
@@ -65,11 +66,13 @@ def analyze(
         if cell := arm.first(arm.text.is_null()):
             warn(f"{arm.about(cell)} is no arm. Rows left out for that: {sheet.rows - count:,}.")
     estimates = sorted(study.estimates(), key=lambda estimate: estimate.arm)
+    evaluations = sorted(study.evaluations(), key=lambda evaluation: evaluation.arm)
     alerts = [alert for _, alert in study.alerts(ending=True)]
     if not is_dated:
         estimates = [replace(estimate, time=None) for estimate in estimates]
+        evaluations = [replace(evaluation, time=None) for evaluation in evaluations]
         alerts = [replace(alert, time=None) for alert in alerts]
-    return Analysis(estimates, alerts, count, sheet.rows - count, unknown)
+    return Analysis(estimates, evaluations, alerts, count, sheet.rows - count, unknown)
 
 
 def _config(question: Question, estimators: Sequence[str], projected: Sequence[str]) -> Config:

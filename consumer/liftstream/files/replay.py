@@ -23,9 +23,9 @@ from liftstream.output import Output
 from liftstream.state.store import Store
 from liftstream.tally import Tally
 from liftstream.times import DAWN
-from liftstream_schemas import Alert, Estimate
+from liftstream_schemas import Alert, Estimate, PublishedEvaluation
 
-RESULTS = ("joined", "scores", "estimates", "alerts", "rejects")
+RESULTS = ("joined", "scores", "estimates", "evaluations", "alerts", "rejects")
 FIRST_STEP_ROWS, STEP_ROWS = 500, 40_000
 
 
@@ -34,6 +34,7 @@ class Replayed(NamedTuple):
     tally: Tally
     open_windows: int
     estimates: list[Estimate]  # the final ones
+    evaluations: list[PublishedEvaluation]  # likewise
     models: list[PublishedModel]  # likewise
     alerts: list[Alert]
 
@@ -44,6 +45,7 @@ class Results:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self._files = {n: stack.enter_context((folder / f"{n}.jsonl").open("wb")) for n in RESULTS}
         self.estimates: dict[tuple[str, ...], Estimate] = {}
+        self.evaluations: dict[tuple[str, ...], PublishedEvaluation] = {}
         self.models: dict[tuple[str, str], PublishedModel] = {}
         self.alerts: list[Alert] = []
 
@@ -53,6 +55,7 @@ class Results:
         self.estimates |= {
             (e.experiment, e.metric, e.arm, e.estimator): e for e in output.estimates
         }
+        self.evaluations |= {(e.experiment, e.metric, e.arm): e for e in output.evaluations}
         self.models |= {(model.experiment, model.metric): model for model in output.models}
         self.alerts += output.alerts
 
@@ -98,10 +101,10 @@ def replay(
         for name in RESULTS:
             (scratch / f"{name}.jsonl").replace(out / f"{name}.jsonl")
         estimates = [estimate for _, estimate in sorted(results.estimates.items())]
+        evaluations = [evaluation for _, evaluation in sorted(results.evaluations.items())]
         models = [model for _, model in sorted(results.models.items())]
-        return Replayed(
-            until, tally, pipeline.join.open_windows(), estimates, models, results.alerts
-        )
+        open_windows = pipeline.join.open_windows()
+        return Replayed(until, tally, open_windows, estimates, evaluations, models, results.alerts)
 
 
 def _blocks(recordings: list[Recording]) -> Iterator[EventBlock]:

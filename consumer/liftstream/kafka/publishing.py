@@ -37,6 +37,9 @@ def publish(
     for estimate in output.estimates:
         name = estimate.experiment, estimate.metric, estimate.arm, estimate.estimator
         produce(topics.estimates, encoder(topics.estimates)(estimate), json.encode(name))
+    for evaluation in output.evaluations:
+        subject = evaluation.experiment, evaluation.metric, evaluation.arm
+        produce(topics.evaluations, encoder(topics.evaluations)(evaluation), json.encode(subject))
     for alert in output.alerts:
         produce(topics.alerts, encoder(topics.alerts)(alert), alert.experiment)
     for reject in output.rejects:

@@ -17,6 +17,7 @@ _COMPACTED = {"cleanup.policy": "compact", **_SEGMENTS}
 # Blocks are deleted by their reader once its state no longer needs them, and never by age.
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1", **_SEGMENTS}
 _HISTORY = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(7 * 24 * _HOUR_MS)}
+_LATEST_HOUR = {**_COMPACTED, "min.compaction.lag.ms": str(_HOUR_MS)}
 
 
 class Topics:
@@ -26,6 +27,7 @@ class Topics:
         self.joined = f"{name}.joined"
         self.scores = f"{name}.scores"
         self.estimates = f"{name}.estimates"
+        self.evaluations = f"{name}.evaluations"
         self.alerts = f"{name}.alerts"
         self.rejects = f"{name}.rejects"
         self.models = f"{name}.models"
@@ -51,6 +53,7 @@ class Topics:
             self.scores: (many, {}),
             self.rejects: (many, {}),
             self.estimates: (1, _HISTORY),
+            self.evaluations: (1, _LATEST_HOUR),
             self.alerts: (1, {}),
             self.models: (1, _COMPACTED),
             self.events: (many, _KEPT),

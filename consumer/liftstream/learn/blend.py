@@ -1,13 +1,47 @@
 """``auto``: weighs the scoring estimators by their loss on rows that they had not seen."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 import numpy as np
 
 from liftstream.columns import Floats
-from liftstream.plugin import Contrast
+from liftstream.plugin import Contrast, Estimator, Inputs
 from liftstream.plugin.roles import Stateful
 
 MAX_MEMORY = 250_000
 SWEEPS = 20
+
+
+class Forecast(NamedTuple):
+    """One treatment's uplift for some rows, blended from the scorers that are ready."""
+
+    uplift: Floats
+    shares: dict[str, float]
+    by_estimator: dict[str, Floats]
+    """Of each scorer that is ready, and of the blend under its own name."""
+
+
+def blend_name(scorers: Collection[str]) -> str:
+    return next(iter(scorers)) if len(scorers) == 1 else "auto"
+
+
+def forecast(
+    scorers: dict[str, Estimator], weights: list[Floats], x: Inputs, arm: int
+) -> Forecast | None:
+    """Asks each scorer once. None if no scorer with a weight is ready."""
+    given = weights[arm - 1] if arm <= len(weights) else np.ones(len(scorers))
+    made = {
+        name: own for name, each in scorers.items() if (own := each.predict(x, arm)) is not None
+    }
+    used = {
+        name: share * (name in made) for name, share in zip(scorers, given.tolist(), strict=True)
+    }
+    if not (weight := sum(used.values())):
+        return None
+    shares = {name: share / weight for name, share in used.items()}
+    uplift = sum((shares[name] * own for name, own in made.items()), np.zeros(len(x)))
+    return Forecast(uplift, shares, made | {blend_name(scorers): uplift})
 
 
 class Blend(Stateful):
@@ -18,10 +52,6 @@ class Blend(Stateful):
         self.rows = 0.0
         self.seen = 0
         self.weights = np.full(members, 1 / max(members, 1))
-
-    def wanted(self, rows: int) -> int:
-        """How many rows of a step are worth predicting: few, once the weights are well known."""
-        return rows if self.seen < MAX_MEMORY else rows // 5 + 1
 
     def learn(self, predictions: list[Floats], contrast: Contrast) -> None:
         count = int(np.count_nonzero(contrast.weight))

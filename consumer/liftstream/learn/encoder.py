@@ -47,6 +47,13 @@ class Encoder(Stateful):
         described = self.is_text.view(), self.sizes.copy(), self.edges.view()
         return Inputs(bins, values, self.names, *described)
 
+    def only(self, columns: list[int]) -> "Encoder":
+        """A copy that encodes just these columns."""
+        copy = Encoder()
+        copy.restore({name: np.take(part, columns, 0) for name, part in self.state().items()})
+        copy.names = [self.names[column] for column in columns]
+        return copy
+
     def columns(self, level_names: dict[float, str]) -> list[Column]:
         columns = []
         for at, name in enumerate(self.names):

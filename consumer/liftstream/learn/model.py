@@ -1,12 +1,14 @@
 """The model of one experiment and metric: what the worker runs, and what a notebook gets."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import structs
 
-from liftstream.columns import Floats
+from liftstream.columns import Bools, Floats, Ints
 from liftstream.errors import InputError
 from liftstream.features import Features
 from liftstream.learn import registry
@@ -14,11 +16,12 @@ from liftstream.learn.alerts import Alert
 from liftstream.learn.envelope import seal, unseal
 from liftstream.learn.panel import DEFAULT_ESTIMATORS, Choices, Panel
 from liftstream.learn.predictor import Predictor
-from liftstream.learn.rows import checked
+from liftstream.learn.rows import MAX_ARMS, checked
 from liftstream.learn.tables import features
 from liftstream.learn.trainer import Settings, Trainer
 from liftstream.plugin import Explanation, require
-from liftstream.plugin.explaining import Z_95
+from liftstream.score.decisions import best_arms
+from liftstream_schemas.evaluations import Evaluation
 
 __all__ = ["DEFAULT_ESTIMATORS", "Alert", "Effect", "Model", "warm_up"]
 
@@ -83,6 +86,15 @@ class Model:
         if self._trainer.panel.use(estimators):
             self._trainer.version += 1
 
+    def use_cost(self, cost: Mapping[int, float]) -> None:
+        """Each arm's cost in the outcome's units. After a change, the policy is valued afresh."""
+        is_valid = isinstance(cost, Mapping) and all(
+            arm in range(MAX_ARMS) and isinstance(each, Real) and math.isfinite(each)
+            for arm, each in cost.items()
+        )
+        require(is_valid, "cost", "finite numbers by arm, such as {1: 0.5}")
+        self._trainer.evaluator.use_cost({int(arm): float(each) for arm, each in cost.items()})
+
     @property
     def settings(self) -> Settings:
         return self._trainer.settings
@@ -126,10 +138,17 @@ class Model:
 
     def predict_interval(self, x: Any) -> tuple[Floats, Floats]:
         """Pointwise 95% bounds, shaped as ``predict_many``. Infinite where there are none."""
-        table, predictor = self._scorable(x), self._predictor()
-        uplift = np.nan_to_num(predictor.predict(table))
-        margin = Z_95 * predictor.standard_errors(table)
-        return _shaped(uplift - margin), _shaped(uplift + margin)
+        predicted = self._predictor().predict_with_interval(self._scorable(x))
+        return _shaped(predicted.low), _shaped(predicted.high)
+
+    def best_arms(self, x: Any) -> Ints:
+        """For each row, the arm that adds most net of its cost, among those that are ready."""
+        uplift = np.insert(self._predictor().predict(self._scorable(x)), 0, 0, axis=1)
+        return best_arms(uplift, self._trainer.evaluator.costs(uplift.shape[1]))
+
+    def no_data(self, x: Any) -> Bools:
+        """(rows, arms), the control too: whether the arm has no data where the row lies."""
+        return self._predictor().predict_with_interval(self._scorable(x)).no_data
 
     def effects(self) -> list[Effect]:
         """For each treatment, the effect by each estimator that reports one, from every row."""
@@ -162,6 +181,21 @@ class Model:
         found = {name: each.explain(columns, arm) for name, each in explainers.items()}
         return {name: each for name, each in found.items() if each != Explanation()}
 
+    def evaluations(self, arms: Sequence[str] = ()) -> list[Evaluation]:
+        """For each treatment, how its scores did on rows that they had not seen. ``arms`` are the
+        names to use. Empty for a model without features, or without scores."""
+        trainer, scorers = self._trainer, self._trainer.panel.scorers()
+        if not scorers or not trainer.catalog.columns:
+            return []
+        names = arms or [str(arm) for arm in range(trainer.highest_arm + 1)]
+        return trainer.evaluator.report(names, self.n, scorers)
+
+    def evaluation(self, arm: int = 1) -> Evaluation:
+        self._check_treatment(arm)
+        if not (evaluations := self.evaluations()):
+            raise InputError("An evaluation needs rows with features, and an estimator of uplift.")
+        return evaluations[arm - 1]
+
     def _check_treatment(self, arm: int) -> None:
         if arm not in range(1, (highest := self._trainer.highest_arm) + 1):
             raise InputError(f"arm must be a treatment from 1 to {highest}, not {arm!r}.")
@@ -188,7 +222,7 @@ class Model:
         trainer, panel = self._trainer, self._trainer.panel
         counts = trainer.version, trainer.trained_arms - 1, trainer.settings.seed
         members = panel.choices, panel.scorers(), panel.weights()
-        return Predictor(*counts, trainer.catalog, trainer.encoder, *members)
+        return Predictor(*counts, trainer.catalog, trainer.encoder, trainer.support, *members)
 
     def _scorable(self, x: Any) -> Features:
         if not self._trainer.panel.scorers():
@@ -216,4 +250,4 @@ def warm_up(estimators: Choices) -> None:
     model.learn_many(x, w, w * number * np.where(text == "a", 3, -1) + rng.normal(size=count))
     model.effects()
     if published := model.predictor_bytes():
-        Predictor.from_bytes(published).predict(x)
+        Predictor.from_bytes(published).predict_with_interval(x)

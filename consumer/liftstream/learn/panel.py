@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from liftstream.columns import Floats
 from liftstream.errors import InputError
 from liftstream.learn import registry
-from liftstream.learn.blend import Blend
+from liftstream.learn.blend import Blend, Forecast, forecast
 from liftstream.learn.envelope import copied
-from liftstream.plugin import Batch, Contrast, Estimator, Inputs, State
+from liftstream.plugin import Batch, Estimator, State
 
 Choices = Mapping[str, Mapping[str, Any]]
 """Estimators by name, each with its parameters."""
@@ -66,18 +64,16 @@ class Panel:
         """For each treatment, the weight of each scorer."""
         return [blend.weights for blend in self._blends]
 
-    def judge(self, batch: Batch) -> None:
-        """Weighs the scorers on rows that they are yet to learn."""
-        scorers = self.scorers().values()
+    def judge(self, batch: Batch) -> dict[int, Forecast]:
+        """Weighs the scorers on rows that they are yet to learn. Returns their forecasts."""
+        scorers, forecasts = self.scorers(), {}
         self._blends += [Blend(len(scorers)) for _ in range(len(self._blends) + 1, batch.arms)]
-        if len(scorers) > 1:
-            for arm, blend in enumerate(self._blends, 1):
-                rows = slice(blend.wanted(len(batch)))
-                made = [scorer.predict(batch.x[rows], arm) for scorer in scorers]
-                ready = [prediction for prediction in made if prediction is not None]
-                if len(ready) == len(made):
-                    score, weight = batch.contrast(arm)
-                    blend.learn(ready, Contrast(score[rows], weight[rows]))
+        for arm, blend in enumerate(self._blends, 1):
+            if made := forecast(scorers, self.weights(), batch.x, arm):
+                forecasts[arm] = made
+                if len(scorers) > 1 and scorers.keys() <= made.by_estimator.keys():
+                    blend.learn([made.by_estimator[name] for name in scorers], batch.contrast(arm))
+        return forecasts
 
     def learn(self, batch: Batch) -> None:
         for estimator in self._running.values():
@@ -108,21 +104,6 @@ class Panel:
         self._blends = [Blend(0) for _ in state["blends"]]
         for blend, learned in zip(self._blends, state["blends"], strict=True):
             blend.restore(learned)
-
-
-def blended(
-    scorers: dict[str, Estimator], weights: list[Floats], x: Inputs, arm: int
-) -> tuple[Floats | None, dict[str, float]]:
-    """The weighted mean over the scorers that are ready, or None if none is; and their shares."""
-    shares = weights[arm - 1] if arm <= len(weights) else np.ones(len(scorers))
-    total, used = np.zeros(len(x)), dict.fromkeys(scorers, 0.0)
-    for (name, scorer), share in zip(scorers.items(), shares.tolist(), strict=True):
-        if share > 0 and (prediction := scorer.predict(x, arm)) is not None:
-            total += share * prediction
-            used[name] = share
-    if not (weight := sum(used.values())):
-        return None, {}
-    return total / weight, {name: share / weight for name, share in used.items()}
 
 
 def _without_auto(choices: Choices) -> dict[str, dict[str, Any]]:

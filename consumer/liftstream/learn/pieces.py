@@ -42,6 +42,11 @@ def taken(table: Any, rows: Ints) -> Any:
     return type(table)(*(taken(column, rows) for column in structs.astuple(table)))
 
 
+def leading(held: Held, count: int) -> Held:
+    predicted = Predicted(*(column[:count] for column in held.predicted))
+    return Held(taken(held.piece, np.arange(count)), held.x[:count], predicted)
+
+
 def observed(piece: Piece, x: Inputs) -> Observed:
     return Observed(x, piece.rows.w, piece.rows.y, piece.allotted.shares)
 

@@ -1,18 +1,31 @@
 """The part of a model that scores: small enough to publish to every worker."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import convert
 
-from liftstream.columns import Floats
+from liftstream.columns import Bools, Floats
 from liftstream.features import Features
 from liftstream.learn import registry
+from liftstream.learn.blend import Forecast, blend_name, forecast
 from liftstream.learn.catalog import Catalog
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import seal, unseal
-from liftstream.learn.panel import Choices, blended
+from liftstream.learn.evaluation.support import Support
+from liftstream.learn.panel import Choices
 from liftstream.plugin import Estimator, Inputs
+from liftstream.plugin.explaining import Z_95
+
+
+class Prediction(NamedTuple):
+    uplift: Floats
+    low: Floats
+    high: Floats
+    """Pointwise 95% bounds, which are infinite where there are none."""
+    no_data: Bools
+    """(rows, arms), the control too: whether the arm has no data where the row lies."""
 
 
 @dataclass(frozen=True)
@@ -22,49 +35,38 @@ class Predictor:
     seed: int
     catalog: Catalog
     encoder: Encoder
+    support: Support
     choices: Choices
     scorers: dict[str, Estimator]
     weights: list[Floats]
 
     @property
     def estimator(self) -> str:
-        return next(iter(self.scorers)) if len(self.scorers) == 1 else "auto"
+        return blend_name(self.scorers)
 
     def predict(self, x: Features) -> Floats:
         """(rows, treatments), with NaN for a treatment that is not ready."""
         inputs = self._encode(x)
         uplift = np.full((len(x), self.treatments), np.nan)
         for arm in range(1, self.treatments + 1):
-            if (column := self._uplift(inputs, arm)) is not None:
-                uplift[:, arm - 1] = column
+            if made := self._forecast(inputs, arm):
+                uplift[:, arm - 1] = made.uplift
         return uplift
 
-    def predict_with_interval(self, x: Features) -> tuple[Floats, Floats, Floats]:
-        """The uplift and its pointwise 95% bounds, which are infinite where there are none."""
-        uplift = self.predict(x)
-        margin = 1.959964 * self.standard_errors(x)
-        return uplift, np.nan_to_num(uplift) - margin, np.nan_to_num(uplift) + margin
-
-    def standard_errors(self, x: Features) -> Floats:
-        """As ``predict``, and infinite where no scorer has one.
-
-        A blend takes the mean squared error of the scorers that have one, about the blend.
-        """
-        inputs = self._encode(x)
-        errors = np.full((len(x), self.treatments), np.inf)
+    def predict_with_interval(self, x: Features) -> Prediction:
+        inputs, shape = self._encode(x), (len(x), self.treatments)
+        uplift, low, high = (np.full(shape, unknown) for unknown in (np.nan, -np.inf, np.inf))
         for arm in range(1, self.treatments + 1):
-            centre, squares = self._uplift(inputs, arm), []
-            for scorer in self.scorers.values():
-                error, own = scorer.standard_error(inputs, arm), scorer.predict(inputs, arm)
-                if error is not None and own is not None and centre is not None:
-                    squares.append(error**2 + (own - centre) ** 2)
-            if squares:
-                errors[:, arm - 1] = np.sqrt(sum(squares) / len(squares))
-        return errors
+            if made := self._forecast(inputs, arm):
+                margin = Z_95 * self._standard_error(made, inputs, arm)
+                uplift[:, arm - 1] = made.uplift
+                low[:, arm - 1], high[:, arm - 1] = made.uplift - margin, made.uplift + margin
+        return Prediction(uplift, low, high, self.support.lacks(inputs, self.treatments + 1))
 
     def shares(self, arm: int) -> dict[str, float]:
         """Each scorer's share in a treatment's uplift. Empty until it is ready."""
-        return blended(self.scorers, self.weights, self._encode(Features.of([{}])), arm)[1]
+        made = self._forecast(self._encode(Features.of([{}])), arm)
+        return made.shares if made else {}
 
     def ready(self) -> bool:
         return not np.isnan(self.predict(Features.of([{}]))).all()
@@ -72,14 +74,24 @@ class Predictor:
     def _encode(self, x: Features) -> Inputs:
         return self.encoder.encode(self.catalog.matrix(x))
 
-    def _uplift(self, x: Inputs, arm: int) -> Floats | None:
-        return blended(self.scorers, self.weights, x, arm)[0]
+    def _forecast(self, x: Inputs, arm: int) -> Forecast | None:
+        return forecast(self.scorers, self.weights, x, arm)
+
+    def _standard_error(self, made: Forecast, x: Inputs, arm: int) -> Floats | float:
+        """The root mean squared error, about the blend, of the scorers that have an error."""
+        squares = [
+            error**2 + (made.by_estimator[name] - made.uplift) ** 2
+            for name, scorer in self.scorers.items()
+            if name in made.by_estimator and (error := scorer.standard_error(x, arm)) is not None
+        ]
+        return np.sqrt(sum(squares) / len(squares)) if squares else np.inf
 
     def to_bytes(self) -> bytes:
         state = {
             "counts": [self.version, self.treatments, self.seed],
             "keys": self.catalog.keys()[: self.encoder.sources.max(initial=-1) + 1],
             "encoder": self.encoder.state(),
+            "support": self.support,
             "choices": {name: self.choices[name] for name in self.scorers},
             "scorers": {name: each.scoring_state() for name, each in self.scorers.items()},
             "weights": self.weights,
@@ -96,4 +108,5 @@ class Predictor:
         scorers = {name: registry.estimator(name, seed, choices[name]) for name in choices}
         for name, scorer in scorers.items():
             scorer.restore(state["scorers"][name])
-        return cls(version, treatments, seed, catalog, encoder, choices, scorers, state["weights"])
+        support, members = convert(state["support"], Support), (choices, scorers, state["weights"])
+        return cls(version, treatments, seed, catalog, encoder, support, *members)

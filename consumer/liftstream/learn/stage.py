@@ -210,6 +210,7 @@ class Learn:
         self.published.estimates[_key(study.experiment, study.metric)] = study.model.n
         enrolment = enrolments.get(study.experiment)
         output.estimates += study.estimates(split_failed=enrolment is not None and enrolment.failed)
+        output.evaluations += study.evaluations()
         if model := study.published_model():
             output.models.append(model)
         return len(model.predictor) if model else 0

@@ -14,7 +14,7 @@ from liftstream.learn.model import DEFAULT_ESTIMATORS, Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.limits import MAX_ARMS
 from liftstream.times import DAWN, SECOND, format_time
-from liftstream_schemas import Estimate
+from liftstream_schemas import Estimate, PublishedEvaluation
 
 TEACHING_ROWS = 32_768  # bounds the copies that teaching makes
 ROWS_WITHOUT_CONTROL = 1_000  # by then the user hears of it
@@ -144,6 +144,13 @@ class Study:
             if effect.arm < len(self.arms)
         ]
 
+    def evaluations(self) -> list[PublishedEvaluation]:
+        time = format_time(_second(self._time))
+        return [
+            PublishedEvaluation(**fields, experiment=self.experiment, metric=self.metric, time=time)
+            for fields in map(structs.asdict, self.model.evaluations(self.arms))
+        ]
+
     def published_model(self) -> PublishedModel | None:
         if predictor := self.model.predictor_bytes():
             return PublishedModel(self.experiment, self.metric, self.arms[1:], predictor)
@@ -185,6 +192,8 @@ class Study:
         w = np.array([self.arms.index(arm) for arm in rows.arm.words]).take(rows.arm.codes)
         split = self._settings.shares(rows.assigned, self.arms) if self._settings.split else None
         learned = self.model.n
+        cost = (self._settings.cost_of(arm, self.metric) for arm in self.arms)
+        self.model.use_cost(dict(enumerate(cost)))
         self.model.learn_many(rows.features, w, rows.y, rows.propensity, split=split)
         times = np.maximum(np.maximum.accumulate(rows.time), self._time)
         self._time = int(times[-1])

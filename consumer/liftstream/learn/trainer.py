@@ -7,7 +7,7 @@ scores of untrained models. A change in an effect ends the step at once, and end
 """
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct, convert, structs
 
 from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError
@@ -17,9 +17,22 @@ from liftstream.learn.catalog import Catalog
 from liftstream.learn.drift import Watch
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import copied
+from liftstream.learn.evaluation.evaluator import Evaluator, known_arms
+from liftstream.learn.evaluation.segments import Units
+from liftstream.learn.evaluation.support import Support
 from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
-from liftstream.learn.pieces import Held, Piece, allot, joined, loaded, observed, stored, taken
+from liftstream.learn.pieces import (
+    Held,
+    Piece,
+    allot,
+    joined,
+    leading,
+    loaded,
+    observed,
+    stored,
+    taken,
+)
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.stretches import TICK
@@ -28,6 +41,8 @@ from liftstream.plugin import Batch, Column, Estimator, LearnerChoice, State
 FIRST_FIT = 3 * TICK
 YOUTH = 10_000
 MAX_STEP = 50 * TICK
+FULLY_JUDGED = 250_000
+"""After so many rows without news, a fifth of each step is enough to judge the scorers by."""
 MAX_ALERTS = 1_000
 
 
@@ -48,6 +63,7 @@ class Trainer:
         )
         self.watches: list[Watch] = []
         self.alerts: list[alerts.Alert] = []
+        self.evaluator, self.support = Evaluator(), Support()
         self.sources = np.zeros(len(SOURCES), np.int64)
         self.seen = np.zeros(MAX_ARMS, np.bool_)
         self.arms, self.trained_arms, self.version = 2, 2, 0
@@ -156,6 +172,7 @@ class Trainer:
         for arm in arms:
             self.nuisance.adapt(arm)
             self.panel.adapt(arm)
+            self.evaluator.restart(arm, self.allocation.n)
 
     def _train(self) -> None:
         n, held, self.held = self.allocation.n, self.held, []
@@ -163,7 +180,7 @@ class Trainer:
         if held:
             step = joined(held)
             batch = self._batch(step)
-            self.panel.judge(batch)
+            self._judge(step, batch)
             if young:
                 self.kept.append(step.piece)
             if n < self.next_refit or not young:
@@ -178,12 +195,22 @@ class Trainer:
         if self.next_refit <= YOUTH:
             self.next_step = min(self.next_step, self.next_refit)
 
+    def _judge(self, step: Held, batch: Batch) -> None:
+        if self.allocation.n - self.renewed_at > FULLY_JUDGED:
+            step = leading(step, len(batch) // 5 + 1)
+            batch = self._batch(step)
+        if (forecasts := self.panel.judge(batch)) and step.x.names:
+            units = Units(self._raw(step.piece), step.x, self.encoder, self.columns)
+            known = known_arms(batch, step.piece.allotted, self.support)
+            self.evaluator.add(batch, units, forecasts, known)
+
     def _refit(self) -> None:
         encoder, nuisance = Encoder(), self.nuisance.fresh()
         if fitted := self._fit(self.kept, encoder, nuisance, self.allocation, self.arms):
             piece, batch = fitted
             self.encoder, self.nuisance, self.kept = encoder, nuisance, [piece]
             self.panel.forget()
+            self.support = Support()
             for watch in self.watches:
                 watch.forget()
             self._teach(batch, piece.positions)
@@ -217,6 +244,7 @@ class Trainer:
         for watch in self.watches:
             watch.learn(batch, positions)
         self.panel.learn(batch)
+        self.support.learn(batch.x, batch.w, batch.arms)
         self.version, self.trained_arms = max(self.allocation.n, self.version + 1), batch.arms
 
     def _widen_watches(self, treatments: int) -> None:
@@ -246,6 +274,8 @@ class Trainer:
             "waiting": [structs.astuple(Rows.concat(self.waiting))] if self.waiting else [],
             "held": stored([held.piece for held in self.held]),
             "kept": stored(self.kept),
+            "evaluator": self.evaluator,
+            "support": self.support,
         }
 
     def restore(self, state: State) -> None:
@@ -262,6 +292,8 @@ class Trainer:
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
         self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
         self.kept = loaded(state["kept"])
+        self.evaluator = convert(state["evaluator"], Evaluator)
+        self.support = convert(state["support"], Support)
 
 
 _PARTS = ("encoder", "allocation", "nuisance", "panel")

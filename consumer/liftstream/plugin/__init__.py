@@ -3,6 +3,7 @@
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn.registry import LearnerChoice, learner
+from liftstream.plugin import moments
 from liftstream.plugin.batch import Batch, Contrast, Inputs, Pair
 from liftstream.plugin.comparison import Comparison
 from liftstream.plugin.explaining import Column, finding, importance
@@ -10,6 +11,7 @@ from liftstream.plugin.intervals import confidence_sequence
 from liftstream.plugin.lifting import PerTreatment
 from liftstream.plugin.roles import Estimate, Estimator, Learner, State, require
 from liftstream.plugin.signing import Signer
+from liftstream.plugin.wording import rule
 from liftstream_schemas.outputs import Explanation, Finding
 
 __all__ = [
@@ -37,5 +39,7 @@ __all__ = [
     "finding",
     "importance",
     "learner",
+    "moments",
     "require",
+    "rule",
 ]

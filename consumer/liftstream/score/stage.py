@@ -1,13 +1,13 @@
 """The score stage. It keeps no state of its own: the models come from learn."""
 
 from collections.abc import Iterable
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from liftstream.blocks import Assignments, EventBlock, PublishedModel
-from liftstream.columns import Floats, Ints, Labels, hashes, mix
+from liftstream.columns import Bools, Floats, Ints, Labels, hashes, mix
 from liftstream.config import Config
 from liftstream.learn.predictor import Predictor
 from liftstream.output import Output
@@ -47,13 +47,14 @@ class Scoring:
         columns: Columns = {"experiment": repeat(experiment), "metric": repeat(metric)}
         columns["unit"] = units.unit.tolist()
         if predictor:
-            predicted, low, high = predictor.predict_with_interval(units.features)
+            predicted, low, high, no_data = predictor.predict_with_interval(units.features)
             ready = np.flatnonzero(np.isfinite(predicted).all(axis=0))
             if names := [treatments[index] for index in ready]:
                 uplift[:, [arms.index(name) for name in names]] = predicted[:, ready]
                 for field, values in (("uplift", predicted), ("low", low), ("high", high)):
                     columns[field] = _by_arm(names, values[:, ready])
                 columns["best_arm"] = _named(arms, best_arms(uplift, cost))
+                columns["no_data"] = _marked([settings.control, *treatments], no_data)
                 columns["estimator"] = repeat(predictor.estimator)
                 columns["model_version"] = repeat(predictor.version)
         if deciding and len(arms) > 1:
@@ -71,6 +72,14 @@ def _by_arm(arms: list[str], values: Floats) -> Iterable[dict[str, float]]:
     if len(arms) == 1:  # twice as fast, for the usual case
         return [{arms[0]: value} for value in values[:, 0].tolist()]
     return map(dict, map(zip, repeat(arms), values.tolist()))
+
+
+def _marked(arms: list[str], marks: Bools) -> list[tuple[str, ...]]:
+    marked: list[tuple[str, ...]] = [()] * len(marks)
+    rows = np.unique(marks.nonzero()[0])
+    for row, own in zip(rows.tolist(), marks[rows].tolist(), strict=True):
+        marked[row] = tuple(compress(arms, own))
+    return marked
 
 
 def _named(arms: list[str], indices: Ints) -> Iterable[str]:

@@ -118,23 +118,23 @@ class HonestTrees(Learner):
         fill(self.trees, self.sums, tree, honest, y[others], counts[others], weight[others])
 
     def predict(self, x: Inputs) -> Floats:
-        return self.origin + self.unit * self._mean(x, self.trees.values)
+        return self.origin + self.unit * self._means(x, self.trees.values)[0]
 
     def standard_error(self, x: Inputs) -> Floats:
         """From the trees' disagreement, and the uncertainty that each has about its leaf."""
         values = self.trees.values
-        spread = self._mean(x, values * values + self.sums.variances) - self._mean(x, values) ** 2
-        return self.unit * np.sqrt(np.maximum(spread, 0))
+        mean, square = self._means(x, values, values * values + self.sums.variances)
+        return self.unit * np.sqrt(np.maximum(square - mean**2, 0))
 
     def explain(self, columns: list[Column]) -> Explanation:
         """A feature's importance is the variance that its splits add, after shrinkage."""
         gains = np.bincount(self.trees.features.ravel(), self.sums.gains.ravel())
         return Explanation(importance(columns, gains.astype(np.float64)))
 
-    def _mean(self, x: Inputs, by_node: Floats) -> Floats:
-        total = np.zeros(len(x))
-        descend(self.trees, by_node, x.bins, total)
-        return total / len(by_node)
+    def _means(self, x: Inputs, *tables: Floats) -> list[Floats]:
+        totals = np.zeros((len(tables), len(x)))
+        descend(self.trees, np.stack(tables), x.bins, totals)
+        return list(totals / len(self.trees.depths))
 
     def state(self) -> State:
         return super().state() | {"buffer": self._buffer.state()}

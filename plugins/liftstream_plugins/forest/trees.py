@@ -61,15 +61,17 @@ def _leaves(trees: Trees, tree: int, bins: Bytes, nodes: Bytes) -> None:
 
 
 @njit(cache=True)
-def descend(trees: Trees, by_node: Floats, bins: Bytes, total: Floats) -> None:
-    """Adds to each row what ``by_node`` holds for its leaf in every tree."""
+def descend(trees: Trees, tables: Floats, bins: Bytes, totals: Floats) -> None:
+    """Adds to each row what each table, by tree and node, holds for its leaf in every tree."""
     nodes = np.empty(BLOCK, np.uint8)
     for start in range(0, len(bins), BLOCK):
-        block, out = bins[start : start + BLOCK], total[start : start + BLOCK]
-        for tree in range(len(by_node)):
+        block = bins[start : start + BLOCK]
+        for tree in range(len(trees.depths)):
             _leaves(trees, tree, block, nodes)
-            for i in range(len(block)):
-                out[i] += by_node[tree, nodes[i]]
+            for table in range(len(tables)):
+                by_node, out = tables[table, tree], totals[table, start : start + BLOCK]
+                for i in range(len(block)):
+                    out[i] += by_node[nodes[i]]
 
 
 @njit(cache=True)

@@ -16,11 +16,11 @@ from liftstream.plugin import (
     State,
     finding,
     importance,
+    rule,
 )
 from liftstream_plugins.splitting import Splitting, is_decided
 from liftstream_plugins.tree import histograms as sums_by_bin
 from liftstream_plugins.tree.histograms import CHOOSING, ESTIMATING, ROWS, SLOTS, TOTAL, WEIGHT
-from liftstream_plugins.tree.wording import rule
 
 MAX_LEAVES = 64
 INTERVAL_ROWS = 30

@@ -1,8 +1,9 @@
-"""A leaf's path as a rule that people can read."""
+"""A box of bins, such as a leaf's path, as a rule that people can read."""
 
 import numpy as np
 
-from liftstream.plugin import Bools, Column
+from liftstream.columns import Bools
+from liftstream.plugin.explaining import Column
 
 
 def rule(columns: list[Column], admitted: dict[int, Bools]) -> str:
@@ -25,7 +26,9 @@ def _condition(column: Column, bins: Bools) -> str:
     first, last = 1 + np.flatnonzero(bins[1:])[[0, -1]]
     below = last + 1 < len(bins) and np.isfinite(column.edges[last + 1])
     text = f"{name} < {_edge(column, last + 1)}" if below else f"{name} is present"
-    if first > 1:
+    if column.edges[1:4].tolist() == [0, 1, np.inf] and (below or first > 1):
+        text = f"{name} is {first - 1}"  # a flag
+    elif first > 1:
         low = _edge(column, first)
         text = f"{low} <= {text}" if below else f"{name} >= {low}"
     return f"({text} or missing)" if bins[0] else text
