@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from liftstream.blocks import Completion, EventBlock, PublishedModel, RowBlock
-from liftstream_schemas import Alert, Estimate, Joined, PublishedEvaluation, Reject, Score
+from liftstream_schemas import Alert, Estimate, Evaluation, Joined, Reject, Score
 
 
 @dataclass
@@ -15,7 +15,7 @@ class Output:
     joined: list[Joined] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
-    evaluations: list[PublishedEvaluation] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
 

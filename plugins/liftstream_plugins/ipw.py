@@ -1,16 +1,14 @@
 """The average effect by inverse propensity weighting."""
 
-import numpy as np
-
-from liftstream.plugin import Batch, Floats
+from liftstream.plugin import Batch
 from liftstream_plugins.aipw import Aipw
+from liftstream_plugins.aipw.strata import Terms
 
 
 class Ipw(Aipw):
     """The average effect without an outcome model: noisier, and wholly reliant on propensities."""
 
-    def _score(self, batch: Batch, arm: int) -> Floats:
-        side = (batch.w == arm).astype(np.float64) - (batch.w == 0)
-        own = batch.own_propensity
-        score: Floats = np.divide(side * batch.y, own, out=np.zeros(len(batch)), where=own > 0)
-        return score
+    def _terms(self, batch: Batch, arm: int) -> Terms:
+        terms = super()._terms(batch, arm)
+        control, treated = (batch.y * terms.leverage * (batch.w == side) for side in (0, arm))
+        return terms._replace(effect=treated - control, control=control)

@@ -1,6 +1,6 @@
 """The records that liftstream reads and writes."""
 
-from liftstream_schemas.evaluations import Evaluation, PublishedEvaluation
+from liftstream_schemas.evaluations import Evaluation
 from liftstream_schemas.inputs import Assignment, Outcome, Profile, Request
 from liftstream_schemas.outputs import Alert, Estimate, Explanation, Finding, Joined, Reject, Score
 
@@ -14,11 +14,21 @@ __all__ = [
     "Joined",
     "Outcome",
     "Profile",
-    "PublishedEvaluation",
     "Reject",
     "Request",
     "Score",
 ]
 
-RECORDS = [Assignment, Outcome, Profile, Request, Joined, Score, Estimate, Alert, Reject]
+RECORDS = [
+    Assignment,
+    Outcome,
+    Profile,
+    Request,
+    Joined,
+    Score,
+    Estimate,
+    Evaluation,
+    Alert,
+    Reject,
+]
 """Those that stand alone as messages."""

@@ -58,6 +58,6 @@ def avro_value(value: Any) -> Any:
         value = structs.asdict(value)
     if isinstance(value, dict):
         return {key: avro_value(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return list(map(avro_value, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

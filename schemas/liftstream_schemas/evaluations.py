@@ -62,7 +62,7 @@ class Alternative(Struct):
     gain: Measure  # what following the scores adds to that
 
 
-class Evaluation(Struct):
+class ModelEvaluation(Struct):
     """One treatment's scores, judged since the model had learned ``since`` rows."""
 
     arm: str
@@ -76,7 +76,9 @@ class Evaluation(Struct):
     policy: list[Alternative]  # about all arms, and so the same for every treatment
 
 
-class PublishedEvaluation(Evaluation):
+class Evaluation(ModelEvaluation):
+    """How one treatment's scores have done on rows that they had not seen."""
+
     experiment: str
     metric: str
     time: str | None  # null for a table without times

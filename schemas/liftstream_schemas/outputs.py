@@ -53,6 +53,22 @@ class Explanation(Struct, omit_defaults=True):
     projection: list[Finding] = []  # the coefficients of the best linear projection
 
 
+class Recent(Struct):
+    """An estimate's figures over the ``n`` rows since its effect was last found to have changed."""
+
+    since: str | None  # null for a table without times
+    n: int
+    estimate: float | None
+    standard_error: float | None
+    low: float | None
+    high: float | None
+    mean: float | None
+    control_mean: float | None
+    relative: float | None
+    relative_low: float | None
+    relative_high: float | None
+
+
 class Estimate(Struct):
     """An arm's average effect against the control, over ``n`` closed rows of all arms."""
 
@@ -70,8 +86,33 @@ class Estimate(Struct):
     sample_ratio: str
     conditional: bool
     time: str | None  # null for a table without times
+    mean: float | None = None  # the mean outcome, had every unit been given this arm
+    control_mean: float | None = None
+    relative: float | None = None  # the effect over the size of the control's mean
+    relative_low: float | None = None
+    relative_high: float | None = None
+    recent: Recent | None = None
     weights: dict[str, float] = {}  # each estimator's share in this arm's scores
     explanations: dict[str, Explanation] = {}  # by estimator
+
+
+class Balance(Struct):
+    """The segment of one feature in which two arms' units differ most."""
+
+    segment: str
+    control_share: float
+    arm_share: float
+    difference: float  # in standard deviations
+    weighted_difference: float | None  # the same once units are weighted by their propensities
+
+
+class Overlap(Struct):
+    """How alike the units of a treatment and of the control are."""
+
+    edges: list[float]  # of the ranges of the treatment's propensity among the two
+    control: list[float]  # the share of the control's units in each range
+    arm: list[float]
+    balance: list[Balance]  # the least balanced features, worst first
 
 
 class Alert(Struct):
@@ -83,6 +124,11 @@ class Alert(Struct):
     metric: str | None
     time: str | None  # null for a table without times
     message: str
+    arm: str | None = None
+    since: str | None = None  # about when it began
+    change: float | None = None
+    segment: str | None = None
+    overlap: Overlap | None = None
 
 
 class Reject(Struct, omit_defaults=True):

@@ -1,15 +1,18 @@
 """Evaluations and flags as the stages publish them and the commands show them."""
 
+import io
 import json
 
 import numpy as np
 import polars as pl
 import pytest
+from fastavro import schemaless_reader, schemaless_writer
 from msgspec import json as typed
 from typer.testing import CliRunner
 
 from liftstream.cli.main import app
-from liftstream_schemas import PublishedEvaluation
+from liftstream_schemas import Evaluation, Score
+from liftstream_schemas.avro import avro_schema, avro_value
 from tests.support.app import toml
 from tests.support.events import START
 
@@ -59,7 +62,7 @@ def test_replay_values_the_scores_net_of_cost_and_flags_units_without_data(tmp_p
 
     assert "put off" in shown
     last = (tmp_path / "out/evaluations.jsonl").read_bytes().splitlines()[-1]
-    control, coupon = typed.decode(last, type=PublishedEvaluation).policy
+    control, coupon = typed.decode(last, type=Evaluation).policy
     assert (control.arm, control.cost, coupon.arm, coupon.cost) == ("control", 0, "coupon", 1)
     assert control.gain.low < 1 < control.gain.high < 1.2
     assert coupon.gain.low < 1 < coupon.gain.high < 1.2
@@ -67,3 +70,10 @@ def test_replay_values_the_scores_net_of_cost_and_flags_units_without_data(tmp_p
     flags = zip(scores["unit"][-1_000:], scores["no_data"][-1_000:].to_list(), strict=True)
     for unit, arms in flags:
         assert arms == ["coupon"] * (table["channel"][int(unit)] == "shop")
+
+    last_scores = (tmp_path / "out/scores.jsonl").read_bytes().splitlines()[-50:]
+    for kind, line in [(Evaluation, last), *((Score, line) for line in last_scores)]:
+        schemaless_writer(
+            avro := io.BytesIO(), avro_schema(kind), avro_value(typed.decode(line, type=kind))
+        )
+        assert schemaless_reader(io.BytesIO(avro.getvalue()), avro_schema(kind)) == json.loads(line)

@@ -1,6 +1,7 @@
 """Results for a terminal."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import structs
 from rich import box
@@ -11,6 +12,7 @@ from rich.text import Text
 from liftstream.tally import Fates, Tally
 from liftstream_schemas import Alert, Estimate, Finding
 from liftstream_schemas.evaluations import Measure
+from liftstream_schemas.outputs import Overlap, Recent
 
 SHOWN_SHARES = 5
 
@@ -40,7 +42,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
 
 
-def interval(estimate: Estimate | Finding | Measure) -> str:
+def interval(estimate: Estimate | Finding | Measure | Recent) -> str:
     if estimate.low is None:
         return "too early"
     return f"{number(estimate.low)} to {number(estimate.high)}"
@@ -55,8 +57,29 @@ def show_estimates(estimates: Sequence[Estimate]) -> None:
             ("arm", "estimator", "effect", "std. error", "95% interval", "rows", "propensity"),
             map(_estimate_cells, mine),
         )
+        _show_means([*{each.arm: each for each in reversed(mine)}.values()][::-1])
         for estimate in {each.arm: each for each in mine}.values():
             _show_explanations(estimate)
+
+
+def _show_means(estimates: Sequence[Estimate]) -> None:
+    rows = [[each.arm, *_mean_cells(each)] for each in estimates if each.mean is not None]
+    if rows:
+        show_table(("arm", "its mean", "control's mean", "relative effect", "95% interval"), rows)
+    for each in estimates:
+        if recent := each.recent:
+            when = f" at {recent.since}" if recent.since else ""
+            say(
+                f"{each.arm}: in the {recent.n:,} rows since a change was detected{when}, the "
+                f"effect is {number(recent.estimate)} ({interval(recent)})."
+            )
+
+
+def _mean_cells(estimate: Estimate) -> list[str]:
+    shares = estimate.relative, estimate.relative_low, estimate.relative_high
+    relative, low, high = ("-" if share is None else f"{share:+.1%}" for share in shares)
+    bounds = "-" if estimate.relative_low is None else f"{low} to {high}"
+    return [number(estimate.mean), number(estimate.control_mean), relative, bounds]
 
 
 def _show_explanations(estimate: Estimate) -> None:
@@ -90,6 +113,22 @@ def show_alerts(alerts: Iterable[Alert]) -> None:
     for alert in alerts:
         about = " ".join(filter(None, (alert.experiment, alert.metric)))
         say(f"{alert.kind}{f' ({about})' if about else ''}: {alert.message}", "yellow")
+        if alert.overlap:
+            _show_overlap(alert.overlap, alert.arm or "arm")
+
+
+def _show_overlap(overlap: Overlap, arm: str) -> None:
+    ranges = zip(pairwise(overlap.edges), overlap.control, overlap.arm, strict=True)
+    show_table(
+        (f"propensity of {arm}", "control's units", f"{arm}'s units"),
+        ((f"{a:g} to {b:g}", f"{c:.1%}", f"{t:.1%}") for (a, b), c, t in ranges if c or t),
+    )
+    rows = [
+        (segment, f"{c:.1%}", f"{t:.1%}", f"{raw:+.2f}", "-" if left is None else f"{left:+.2f}")
+        for segment, c, t, raw, left in map(structs.astuple, overlap.balance)
+    ]
+    if rows:
+        show_table(("segment", "of control", f"of {arm}", "std. difference", "weighted"), rows)
 
 
 def show_tally(tally: Tally) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from liftstream.cli.display import interval, number, say, show_table
-from liftstream_schemas.evaluations import Alternative, Measure, PublishedEvaluation, Ranking
+from liftstream_schemas.evaluations import Alternative, Evaluation, Measure, Ranking
 
 _MEANINGS = {
     "too early": "too early to tell whether the effect differs between units",
@@ -13,7 +13,7 @@ _MEANINGS = {
 }
 
 
-def show_evaluations(evaluations: Sequence[PublishedEvaluation]) -> None:
+def show_evaluations(evaluations: Sequence[Evaluation]) -> None:
     for (experiment, metric), group in groupby(evaluations, lambda e: (e.experiment, e.metric)):
         say(f"{experiment}: scores for {metric}, judged on rows that they had not seen", "bold")
         for evaluation in group:
@@ -31,12 +31,12 @@ def show_evaluations(evaluations: Sequence[PublishedEvaluation]) -> None:
             )
 
 
-def show_verdict(evaluation: PublishedEvaluation) -> None:
+def show_verdict(evaluation: Evaluation) -> None:
     since = f" (since its effect changed, at row {evaluation.since:,})" if evaluation.since else ""
     say(f"{evaluation.arm}: {_MEANINGS[evaluation.verdict]}{since}")
 
 
-def show_segments(evaluation: PublishedEvaluation) -> None:
+def show_segments(evaluation: Evaluation) -> None:
     if evaluation.segments:
         show_table(
             (f"who responds to {evaluation.arm}", "share", *_headed("effect"), ""),
@@ -47,7 +47,7 @@ def show_segments(evaluation: PublishedEvaluation) -> None:
         )
 
 
-def _show_treatment(evaluation: PublishedEvaluation) -> None:
+def _show_treatment(evaluation: Evaluation) -> None:
     show_verdict(evaluation)
     if evaluation.rankings:
         show_table(

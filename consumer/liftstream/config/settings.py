@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta, Struct, field
 
+from liftstream.alerts import UNITS_BETWEEN_FALSE_ALARMS
 from liftstream.blocks import Kind
 from liftstream.columns import Floats, Ints
 from liftstream.config.inputs import RECORDS, REGISTRY_FORMATS, Input, check_topic_name, listed
@@ -30,6 +31,7 @@ class Metric(Struct, frozen=True):
     aggregate: Literal["any", "count", "sum", "mean", "last"]
     window: Duration
     cap: Annotated[float, Meta(gt=0)] | None = None
+    smallest_change: Annotated[float, Meta(ge=0, le=1e60)] = 0.0  # in its effect, to alert on
 
     def __post_init__(self) -> None:
         if not self.window:
@@ -122,6 +124,10 @@ class Nuisance(Struct, frozen=True):
     clip: float = 0.01
 
 
+class Alerts(Struct, frozen=True):
+    units_between_false_alarms: Annotated[float, Meta(ge=1e4, le=1e15)] = UNITS_BETWEEN_FALSE_ALARMS
+
+
 class Output(Struct, frozen=True):
     joined: bool = False
     format: Literal["json", "msgpack", "avro"] = "json"
@@ -143,6 +149,7 @@ class Config(Struct, frozen=True):
     registry: dict[str, str | int | float | bool] = field(default_factory=dict)
     join: Join = field(default_factory=Join)
     experiments: dict[str, Experiment] = field(default_factory=dict)
+    alerts: Alerts = field(default_factory=Alerts)
     output: Output = field(default_factory=Output)
 
     def __post_init__(self) -> None:

@@ -1,8 +1,9 @@
 """Tells on the terminal what the worker publishes, beside the truth."""
 
 from liftstream.cli import display
+from liftstream.cli.evaluations import show_segments, show_verdict
 from liftstream.demo.shop import KINDS, Customer, Shop
-from liftstream_schemas import Alert, Estimate, Score
+from liftstream_schemas import Alert, Estimate, Evaluation, Score
 
 SAMPLE_EVERY = 12_000  # scores
 _COLUMNS = "{:>12}  {:>9}  {:>20}  {:>7}"
@@ -13,6 +14,7 @@ class Narrator:
         self._shop = shop
         self.scores = self.rows = 0
         self._samples: dict[str, tuple[Score, Customer]] = {}
+        self._evaluation: Evaluation | None = None
         self._needs_header = True
 
     def score(self, score: Score) -> None:
@@ -34,6 +36,9 @@ class Narrator:
         truth = display.number(self._shop.true_effect(estimate.n))
         display.say(_COLUMNS.format(f"{estimate.n:,}", *figures, truth))
 
+    def evaluation(self, evaluation: Evaluation) -> None:
+        self._evaluation = evaluation
+
     def alert(self, alert: Alert) -> None:
         display.say()
         display.show_alerts([alert])
@@ -51,4 +56,7 @@ class Narrator:
                     for uplift in (score.uplift or {}).values()
                 ),
             )
+            if self._evaluation:
+                show_verdict(self._evaluation)
+                show_segments(self._evaluation)
             self._needs_header = True

@@ -17,7 +17,7 @@ from liftstream.kafka.cluster import Place, partition_counts
 from liftstream.kafka.reading import stretches
 from liftstream.kafka.topics import Topics
 from liftstream.kafka.worker import Worker
-from liftstream_schemas import Alert, Estimate, Score
+from liftstream_schemas import Alert, Estimate, Evaluation, Score
 
 ENDLESS_CHANGE_AT = 30_000
 BATCH, BATCH_SECONDS = 300, 0.1
@@ -54,6 +54,7 @@ def _trade(config: Config, units: int | None, running: Future[bool]) -> None:
     listeners = {
         topics.scores: lambda value: narrator.score(json.decode(value, type=Score)),
         topics.estimates: lambda value: narrator.estimate(json.decode(value, type=Estimate)),
+        topics.evaluations: lambda value: narrator.evaluation(json.decode(value, type=Evaluation)),
         topics.alerts: lambda value: narrator.alert(json.decode(value, type=Alert)),
     }
     with closing(clients.reader()) as reader:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from liftstream.blocks import Rows
 from liftstream.config import Config, Experiment, Metric
 from liftstream.config.inputs import Input
-from liftstream.config.settings import Duration, Join
+from liftstream.config.settings import Alerts, Duration, Join
 from liftstream.errors import InputError, suggestion
 from liftstream.files.arms import find_control
 from liftstream.files.progress import progress, warn
@@ -23,14 +23,14 @@ from liftstream.learn.study import Study, check_estimators, new_model
 from liftstream.state.store import Store
 from liftstream.state.timeline import Timeline
 from liftstream.times import DAWN, DAY, NEVER
-from liftstream_schemas import Alert, Estimate, PublishedEvaluation
+from liftstream_schemas import Alert, Estimate, Evaluation
 
 STEP_ROWS = 200_000
 
 
 class Analysis(Struct):
     estimates: list[Estimate]
-    evaluations: list[PublishedEvaluation]
+    evaluations: list[Evaluation]
     alerts: list[Alert]
     rows: int
     rows_without_arm: int  # left out, and not among ``rows``
@@ -62,16 +62,13 @@ def analyze(
             is_dated = question.time is not None and latest > 365 * DAY
             is_counted = question.time is not None and not is_dated
             study = _study(config, question, control, unknown > 0, is_counted)
+            study.is_dated = is_dated
             _teach(study, timeline, count)
         if cell := arm.first(arm.text.is_null()):
             warn(f"{arm.about(cell)} is no arm. Rows left out for that: {sheet.rows - count:,}.")
     estimates = sorted(study.estimates(), key=lambda estimate: estimate.arm)
     evaluations = sorted(study.evaluations(), key=lambda evaluation: evaluation.arm)
     alerts = [alert for _, alert in study.alerts(ending=True)]
-    if not is_dated:
-        estimates = [replace(estimate, time=None) for estimate in estimates]
-        evaluations = [replace(evaluation, time=None) for evaluation in evaluations]
-        alerts = [replace(alert, time=None) for alert in alerts]
     return Analysis(estimates, evaluations, alerts, count, sheet.rows - count, unknown)
 
 
@@ -101,6 +98,8 @@ def _study(
         config,
         metrics={question.outcome: metric},
         join=Join(lateness=Duration(0)) if is_counted else Join(),
+        # Shuffled rows cannot drift.
+        alerts=Alerts() if question.time else Alerts(units_between_false_alarms=1e15),
         experiments={question.arm: Experiment(control)},
     )
     # Strict, so that the chance of treatment is not taken for the chance of the row's own arm.

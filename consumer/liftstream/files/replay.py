@@ -23,7 +23,7 @@ from liftstream.output import Output
 from liftstream.state.store import Store
 from liftstream.tally import Tally
 from liftstream.times import DAWN
-from liftstream_schemas import Alert, Estimate, PublishedEvaluation
+from liftstream_schemas import Alert, Estimate, Evaluation
 
 RESULTS = ("joined", "scores", "estimates", "evaluations", "alerts", "rejects")
 FIRST_STEP_ROWS, STEP_ROWS = 500, 40_000
@@ -34,7 +34,7 @@ class Replayed(NamedTuple):
     tally: Tally
     open_windows: int
     estimates: list[Estimate]  # the final ones
-    evaluations: list[PublishedEvaluation]  # likewise
+    evaluations: list[Evaluation]  # likewise
     models: list[PublishedModel]  # likewise
     alerts: list[Alert]
 
@@ -45,7 +45,7 @@ class Results:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self._files = {n: stack.enter_context((folder / f"{n}.jsonl").open("wb")) for n in RESULTS}
         self.estimates: dict[tuple[str, ...], Estimate] = {}
-        self.evaluations: dict[tuple[str, ...], PublishedEvaluation] = {}
+        self.evaluations: dict[tuple[str, ...], Evaluation] = {}
         self.models: dict[tuple[str, str], PublishedModel] = {}
         self.alerts: list[Alert] = []
 

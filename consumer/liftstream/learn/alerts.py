@@ -4,21 +4,36 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from liftstream_schemas.outputs import Overlap
+
 
 class Alert(Struct, frozen=True):
     kind: str
     n: int
     """The rows learned when it was raised."""
     text: str
-    """The message, with ``{arm}`` and ``{control}`` in the place of the arms' names."""
+    """The message, with ``{arm}``, ``{control}`` and ``{since}`` yet to be filled in."""
     arm: int = 0
+    """The treatment, or 0 if it concerns them all."""
+    since: int = 0
+    """About how many rows came before the change."""
+    change: float | None = None
+    """In the effect, the baseline, the segment's share, or the share of outcomes that are lost."""
+    segment: str | None = None
+    overlap: Overlap | None = None
 
-    def message(self, arm_names: Sequence[str] = ()) -> str:
+    def message(self, arm_names: Sequence[str] = (), since: str | None = None) -> str:
         """What happened and what to do."""
         control, arm = (
             repr(arm_names[at]) if at < len(arm_names) else f"arm {at}" for at in (0, self.arm)
         )
-        return self.text.format(arm=arm, control=control)
+        since = since or (f"row {self.since:,}" if self.since else "the first row")
+        return self.text.format(arm=arm, control=control, since=since)
+
+
+def literal(text: str) -> str:
+    """A user's text, made fit to stand in an alert's."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 CONTRADICTION = (
@@ -30,20 +45,3 @@ CONTRADICTION = (
 
 def sample_ratio(n: int) -> Alert:
     return Alert("sample_ratio", n, f"{CONTRADICTION} Learned propensities are used meanwhile.")
-
-
-def effect_drift(n: int, arm: int, in_segments: bool, rising: bool) -> Alert:
-    change = {
-        (False, True): "has risen",
-        (False, False): "has fallen",
-        (True, True): "now differs more between those who gained most and those who gained least",
-        (True, False): "has fallen for those who gained most, against those who gained least",
-    }[in_segments, rising]
-    return Alert(
-        "effect_drift",
-        n,
-        f"The effect of {{arm}} against {{control}} {change}. Scores now follow the rows since "
-        "the change. Estimates still include the earlier rows: check what changed in the "
-        "treatment before acting on them.",
-        arm,
-    )

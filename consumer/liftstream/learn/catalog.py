@@ -1,12 +1,18 @@
 """Gives each feature a column, so that rows can be kept as one matrix."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
+from xxhash import xxh3_64_intdigest
 
 from liftstream.columns import Bytes, Codes, Floats, Ints, hashes
 from liftstream.features import TEXT, Features
 
 MAX_COLUMNS = 512
+FREE_COLUMNS, SIGHTINGS, MAX_CANDIDATES = 256, 16, 10_000
+"""A row's new features get columns at once if they all fit among the first few. If not, each waits
+until so many rows have had it, so that a stray record cannot use the columns up."""
 MAX_LEVEL_LENGTH = 60
 SPARE_LEVELS = 10_000
 Key = tuple[str, bool]
@@ -14,23 +20,50 @@ Key = tuple[str, bool]
 
 
 class Catalog:
-    """Columns in order of first appearance, then of name, which no batching can change."""
+    """Columns in order of admission, then of name, which no batching can change."""
 
     def __init__(self, keys: list[Key]) -> None:
         self.columns = {(name, is_text): at for at, (name, is_text) in enumerate(keys)}
         self.levels: dict[float, str] = {}  # by hash, to explain findings in the user's words
+        self.candidates: dict[int, int] = {}  # by hash: the rows that have had a waiting feature
         self._room = SPARE_LEVELS
 
     def keys(self) -> list[Key]:
         return list(self.columns)
 
-    def admit(self, x: Features) -> None:
-        first = _first_rows(x.counts, x.names.codes, x.kinds, len(x.names.words)).tolist()
-        for row, key in sorted(zip(first, _keys(x), strict=True)):
-            if row >= 0 and len(self.columns) < MAX_COLUMNS:
-                self.columns.setdefault(key, len(self.columns))
+    def learn(self, x: Features) -> Floats:
+        """The matrix, in which a feature is missing until the row that got it its column."""
+        admitted = list(self._admit(x))
         names = (level[:MAX_LEVEL_LENGTH] for level in x.levels)
         self.levels.update(zip(_hashed(x).tolist(), names, strict=True))
+        matrix = self.matrix(x)
+        for row, column in admitted:
+            matrix[:row, column] = np.nan
+        return matrix
+
+    def _admit(self, x: Features) -> Iterator[tuple[int, int]]:
+        keys, cells = _keys(x), 2 * x.names.codes + (x.kinds == TEXT)
+        unknown = np.array([key not in self.columns for key in keys], np.bool_)
+        pending = np.flatnonzero(unknown.take(cells))
+        cells, rows = cells[pending], np.cumsum(x.counts).searchsorted(pending, "right")
+        while len(rows) and len(self.columns) < MAX_COLUMNS:
+            row, count = int(rows[0]), int(rows.searchsorted(rows[0], "right"))
+            new = sorted(cells[:count].tolist(), key=keys.__getitem__)
+            cells, rows = cells[count:], rows[count:]
+            if len(self.columns) + len(new) > FREE_COLUMNS:
+                new = [code for code in new if self._is_regular(keys[code])]
+            for code in new[: MAX_COLUMNS - len(self.columns)]:
+                yield row, self.columns.setdefault(keys[code], len(self.columns))
+            if new:
+                unknown[new] = False
+                cells, rows = cells[unknown[cells]], rows[unknown[cells]]
+
+    def _is_regular(self, key: Key) -> bool:
+        if len(self.candidates) >= MAX_CANDIDATES:
+            self.candidates = {}
+        hashed = xxh3_64_intdigest(key[0].encode(), key[1])
+        self.candidates[hashed] = rows = self.candidates.get(hashed, 0) + 1
+        return rows >= SIGHTINGS
 
     def is_crowded(self) -> bool:
         return len(self.levels) > self._room
@@ -57,20 +90,6 @@ def _hashed(x: Features) -> Floats:
 
 def _keys(x: Features) -> list[Key]:
     return [(name, is_text) for name in x.names.words for is_text in (False, True)]
-
-
-@njit(cache=True)
-def _first_rows(counts: Codes, names: Codes, kinds: Bytes, distinct: int) -> Ints:
-    first = np.empty(2 * distinct, np.int64)
-    first[:] = -1
-    cell = 0
-    for row in range(len(counts)):
-        for _ in range(counts[row]):
-            key = 2 * names[cell] + (kinds[cell] == TEXT)
-            if first[key] < 0:
-                first[key] = row
-            cell += 1
-    return first
 
 
 @njit(cache=True)

@@ -21,11 +21,12 @@ from liftstream.learn.tables import features
 from liftstream.learn.trainer import Settings, Trainer
 from liftstream.plugin import Explanation, require
 from liftstream.score.decisions import best_arms
-from liftstream_schemas.evaluations import Evaluation
+from liftstream_schemas.evaluations import ModelEvaluation
+from liftstream_schemas.outputs import Overlap
 
 __all__ = ["DEFAULT_ESTIMATORS", "Alert", "Effect", "Model", "warm_up"]
 
-_SHARED = ("clip", "outcome_learner", "propensity_learner")
+_SHARED = frozenset(Settings.__struct_fields__) - {"seed", "strict"}
 
 
 class Effect(NamedTuple):
@@ -38,7 +39,16 @@ class Effect(NamedTuple):
     standard_error: float
     low: float
     high: float
+    mean: float
+    """The mean outcome, had every unit been given this arm."""
+    control_mean: float
+    relative: float
+    """The effect over the size of the control's mean. Its interval is always valid too."""
+    relative_low: float
+    relative_high: float
     propensity: str
+    recent: "Effect | None" = None
+    """The same over the last ``recent.n`` rows, which came since a change was last detected."""
 
 
 class Model:
@@ -80,10 +90,23 @@ class Model:
         for name in (settings.outcome_learner, settings.propensity_learner):
             registry.learner(name, seed)
         self._trainer = Trainer(settings, Panel(choices, seed))
+        self.set_sensitivity(settings.units_between_false_alarms, settings.smallest_change)
+
+    def set_sensitivity(self, units_between_false_alarms: float, smallest_change: float) -> None:
+        """From the next row on. A change in an effect of up to ``smallest_change`` is none."""
+        units, smallest = units_between_false_alarms, smallest_change
+        fits = isinstance(units, Real) and 1e4 <= units <= 1e15
+        require(fits, "units_between_false_alarms", "a number from 10,000 to 1e15")
+        fits = isinstance(smallest, Real) and 0 <= smallest <= 1e60
+        require(fits, "smallest_change", "a number from 0, in the outcome's units")
+        self._trainer.settings = structs.replace(
+            self.settings, units_between_false_alarms=float(units), smallest_change=float(smallest)
+        )
 
     def use(self, estimators: Choices) -> None:
         """Starts the estimators that are newly named, and stops the others, keeping their state."""
         if self._trainer.panel.use(estimators):
+            self._trainer.recent.use(self._trainer.panel.reporting())
             self._trainer.version += 1
 
     def use_cost(self, cost: Mapping[int, float]) -> None:
@@ -120,8 +143,7 @@ class Model:
         table = features(x)
         rows = checked(len(table), w, y, propensity, split, self._trainer.highest_arm)
         if len(rows):
-            self._trainer.catalog.admit(table)
-            rows.raw = self._trainer.catalog.matrix(table)
+            rows.raw = self._trainer.catalog.learn(table)
             self._trainer.take(rows)
 
     def learn_one(self, x: Mapping[str, Any], w: int, y: Any, propensity: Any = None) -> None:
@@ -152,9 +174,16 @@ class Model:
 
     def effects(self) -> list[Effect]:
         """For each treatment, the effect by each estimator that reports one, from every row."""
-        reporters, arms, source = self._trainer.provisional()
+        reporters, recent, arms, source = self._trainer.provisional()
+
+        def since_change(arm: int, name: str) -> Effect | None:
+            if arm not in recent:
+                return None
+            rows = self.n - self._trainer.recent.starts[arm]
+            return Effect(arm, name, rows, *recent[arm][name].effect(arm), source)
+
         return [
-            Effect(arm, name, self.n, *reporter.effect(arm), source)
+            Effect(arm, name, self.n, *reporter.effect(arm), source, since_change(arm, name))
             for arm in range(1, arms)
             for name, reporter in reporters.items()
         ]
@@ -165,6 +194,16 @@ class Model:
             raise InputError("None of this model's estimators reports an effect. Add 'aipw'.")
         self._check_treatment(arm)
         return next(effect for effect in effects if effect.arm == arm)
+
+    @property
+    def changes(self) -> dict[int, int]:
+        """By treatment: the rows learned when its effect was last found to have changed."""
+        return dict(self._trainer.recent.starts)
+
+    def overlap(self, arm: int = 1) -> Overlap | None:
+        """The propensities of its units and of the control's, and how their features differ."""
+        self._check_treatment(arm)
+        return self._trainer.monitors.overlap(arm)
 
     def weights(self, arm: int = 1) -> dict[str, float]:
         """Each estimator's share in a treatment's uplift. Empty until that is ready."""
@@ -177,20 +216,21 @@ class Model:
         trainer = self._trainer
         explainers, columns = trainer.panel.explainers(), trainer.columns()
         if columns and any(each.reports_effects() for each in explainers.values()):
-            explainers |= trainer.provisional()[0]  # so that it rests on the rows of its effect
+            explainers |= trainer.provisional().reporters  # to rest on the rows of its effect
         found = {name: each.explain(columns, arm) for name, each in explainers.items()}
         return {name: each for name, each in found.items() if each != Explanation()}
 
-    def evaluations(self, arms: Sequence[str] = ()) -> list[Evaluation]:
+    def evaluations(self, arms: Sequence[str] = ()) -> list[ModelEvaluation]:
         """For each treatment, how its scores did on rows that they had not seen. ``arms`` are the
         names to use. Empty for a model without features, or without scores."""
         trainer, scorers = self._trainer, self._trainer.panel.scorers()
         if not scorers or not trainer.catalog.columns:
             return []
         names = arms or [str(arm) for arm in range(trainer.highest_arm + 1)]
+        require(not trainer.seen[len(names) :].any(), "arms", "a name for every arm")
         return trainer.evaluator.report(names, self.n, scorers)
 
-    def evaluation(self, arm: int = 1) -> Evaluation:
+    def evaluation(self, arm: int = 1) -> ModelEvaluation:
         self._check_treatment(arm)
         if not (evaluations := self.evaluations()):
             raise InputError("An evaluation needs rows with features, and an estimator of uplift.")

@@ -50,12 +50,14 @@ class Panel:
 
     def reporters(self) -> dict[str, Estimator]:
         """Copies of the estimators that report effects, which the caller may teach."""
-        copies = {}
-        for name, estimator in self._running.items():
-            if estimator.reports_effects():
-                copies[name] = self.new(name)
-                copies[name].restore(copied(estimator.state()))
+        copies = {name: self.new(name) for name in self.reporting()}
+        for name, copy in copies.items():
+            copy.restore(copied(self._running[name].state()))
         return copies
+
+    def reporting(self) -> Choices:
+        running = self._running.items()
+        return {name: self.choices[name] for name, each in running if each.reports_effects()}
 
     def new(self, name: str) -> Estimator:
         return registry.estimator(name, self._seed, self.choices[name])

@@ -13,11 +13,16 @@ from liftstream.plugin import Inputs
 
 
 class Piece(Table):
-    """Rows with an outcome, each with its place in the stream and its arms' shares."""
+    """Rows, each with its place in the stream and its arms' shares."""
 
     positions: Ints
     rows: Rows
     allotted: Allotted
+
+    def measured(self) -> "Piece":
+        """A copy of the rows that have an outcome. Only those are scored and learned."""
+        piece: Piece = taken(self, np.flatnonzero(~np.isnan(self.rows.y)))
+        return piece
 
 
 class Held(NamedTuple):
@@ -27,12 +32,11 @@ class Held(NamedTuple):
 
 
 def allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, list[int]]:
-    """The rows that have an outcome, all rows' count by source of propensity, and any episodes."""
+    """The rows as a piece, their count by source of propensity, and any episodes."""
     positions = allocation.n + np.arange(len(rows))
     allotted, episodes = allocation.follow(rows, arms)
     sources = np.where(allotted.trusted | allotted.apart, rows.source, LEARNED)
-    piece, measured = Piece(positions, rows, allotted), np.flatnonzero(~np.isnan(rows.y))
-    return taken(piece, measured), np.bincount(sources, minlength=len(SOURCES)), episodes
+    return Piece(positions, rows, allotted), np.bincount(sources, minlength=len(SOURCES)), episodes
 
 
 def taken(table: Any, rows: Ints) -> Any:

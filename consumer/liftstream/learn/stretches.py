@@ -52,10 +52,12 @@ def _accumulate(w: Ints, given: Floats, totals: Totals) -> None:
         odds = np.floor(1024 / max(1 - given[i], 1e-4)) / 1024 - 1 if given[i] < 1 else 0.0
         for arm in range(rows.shape[1]):
             hit = w[i] == arm
+            # A unit that was sure of its arm is no sign that another arm's units are missing.
+            stands = hit or given[i] == 1
             rows[i + 1, arm] = rows[i, arm] + hit
             counted[i + 1, arm] = counted[i, arm] + (hit and has)
-            inverse[i + 1, arm] = inverse[i, arm] + hit * own
-            squared[i + 1, arm] = squared[i, arm] + hit * np.floor(1024 * own * own) / 1024
+            inverse[i + 1, arm] = inverse[i, arm] + stands * own
+            squared[i + 1, arm] = squared[i, arm] + stands * np.floor(1024 * own * own) / 1024
             variance[i + 1, arm] = variance[i, arm] + (own - has if hit else odds)
 
 

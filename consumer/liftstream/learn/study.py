@@ -1,7 +1,7 @@
 """One metric of one experiment: its model, its arms' names, and the rows it has yet to learn."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct, structs
@@ -10,11 +10,14 @@ from liftstream.alerts import Numbered, make_alert
 from liftstream.blocks import PublishedModel, Rows
 from liftstream.config import Config
 from liftstream.errors import InputError, StateError, suggestion
-from liftstream.learn.model import DEFAULT_ESTIMATORS, Model
+from liftstream.learn.marks import Marks
+from liftstream.learn.model import DEFAULT_ESTIMATORS, Alert, Effect, Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.limits import MAX_ARMS
+from liftstream.plugin import Estimate as Figures
 from liftstream.times import DAWN, SECOND, format_time
-from liftstream_schemas import Estimate, PublishedEvaluation
+from liftstream_schemas import Estimate, Evaluation
+from liftstream_schemas.outputs import Recent
 
 TEACHING_ROWS = 32_768  # bounds the copies that teaching makes
 ROWS_WITHOUT_CONTROL = 1_000  # by then the user hears of it
@@ -28,6 +31,7 @@ class StudyState(Struct):
     lone_end: int
     model: bytes
     waiting: list[Rows]
+    marks: Marks
 
 
 def estimators(config: Config) -> dict[str, dict[str, object]]:
@@ -64,6 +68,10 @@ class Study:
         self._lone_end = DAWN
         self._waiting: list[Rows] = []
         self._alerts: list[Numbered] = []
+        self._marks = Marks()
+        self.is_dated = True  # if not, the rows' times only give their order
+        smallest = config.metrics[metric].smallest_change
+        model.set_sensitivity(config.alerts.units_between_false_alarms, smallest)
 
     @classmethod
     def start(cls, config: Config, experiment: str, metric: str) -> Self:
@@ -80,7 +88,7 @@ class Study:
                 )
         study.model.use(estimators(config))
         study._time, study._lone_end = state.time, state.lone_end
-        study._waiting = list(state.waiting)
+        study._waiting, study._marks = list(state.waiting), Marks(dict(state.marks.at))
         if study.model.n:
             study.arms = list(state.arms)
         return study
@@ -95,6 +103,7 @@ class Study:
             self._lone_end,
             model,
             self._waiting,
+            self._marks,
         )
 
     def add(self, rows: Rows) -> None:
@@ -129,14 +138,12 @@ class Study:
                 control=self.arms[0],
                 estimator=effect.estimator,
                 n=effect.n,
-                estimate=_finite(effect.estimate),
-                standard_error=_finite(effect.standard_error),
-                low=_finite(effect.low),
-                high=_finite(effect.high),
+                **_figures(effect),
+                recent=self._recent(effect.recent) if effect.recent else None,
                 propensity=effect.propensity,
                 sample_ratio=self._sample_ratio(effect.propensity, split_failed),
                 conditional=self._config.metrics[self.metric].conditional,
-                time=format_time(_second(self._time)),
+                time=self._dated(self._time),
                 weights=self.model.weights(effect.arm),
                 explanations=self.model.explain(effect.arm),
             )
@@ -144,10 +151,10 @@ class Study:
             if effect.arm < len(self.arms)
         ]
 
-    def evaluations(self) -> list[PublishedEvaluation]:
-        time = format_time(_second(self._time))
+    def evaluations(self) -> list[Evaluation]:
+        time = self._dated(self._time)
         return [
-            PublishedEvaluation(**fields, experiment=self.experiment, metric=self.metric, time=time)
+            Evaluation(**fields, experiment=self.experiment, metric=self.metric, time=time)
             for fields in map(structs.asdict, self.model.evaluations(self.arms))
         ]
 
@@ -191,24 +198,43 @@ class Study:
             return
         w = np.array([self.arms.index(arm) for arm in rows.arm.words]).take(rows.arm.codes)
         split = self._settings.shares(rows.assigned, self.arms) if self._settings.split else None
-        learned = self.model.n
+        learned, told = self.model.n, len(self.model.alerts)
         cost = (self._settings.cost_of(arm, self.metric) for arm in self.arms)
         self.model.use_cost(dict(enumerate(cost)))
         self.model.learn_many(rows.features, w, rows.y, rows.propensity, split=split)
         times = np.maximum(np.maximum.accumulate(rows.time), self._time)
         self._time = int(times[-1])
-        for alert in self.model.alerts:
-            if (row := alert.n - learned - 1) < 0:
-                continue
+        self._marks.add(learned, times, times - (rows.time - rows.assigned))
+        for alert in self.model.alerts[told:]:
             # A broken split was told at assignment. Only logged propensities are checked here.
-            if alert.kind != "sample_ratio" or not np.isnan(rows.propensity[row]) or split is None:
-                self._raise(
-                    alert.kind, alert.n, alert.arm, int(times[row]), alert.message(self.arms)
-                )
+            is_of_split = alert.kind == "sample_ratio" and split is not None
+            if not (is_of_split and np.isnan(rows.propensity[alert.n - learned - 1])):
+                self._tell(alert)
+        self._marks.thin(self.model.n, self.model.changes.values())
 
-    def _raise(self, kind: str, n: int, arm: int, time: int, message: str) -> None:
-        alert = make_alert(kind, self.experiment, self.metric, (n, arm), _second(time), message)
-        self._alerts.append((n, alert))
+    def _tell(self, alert: Alert) -> None:
+        # By its units' assignment, which is where the user will look for a cause.
+        since = self._dated(self._marks.near(alert.since, alert.n).assigned)
+        self._raise(
+            *(alert.kind, alert.n, alert.arm, self._marks.at[alert.n].closed),
+            alert.message(self.arms, since),
+            arm=self.arms[alert.arm] if 0 < alert.arm < len(self.arms) else None,
+            since=None if alert.kind == "sample_ratio" else since,
+            change=alert.change,
+            segment=alert.segment,
+            overlap=alert.overlap,
+        )
+
+    def _raise(self, kind: str, n: int, arm: int, time: int, message: str, /, **more: Any) -> None:
+        alert = make_alert(kind, self.experiment, self.metric, (n, arm), time, message)
+        self._alerts.append((n, structs.replace(alert, time=self._dated(time), **more)))
+
+    def _recent(self, effect: Effect) -> Recent:
+        since = self._dated(self._marks.at[self.model.changes[effect.arm]].assigned)
+        return Recent(since, effect.n, **_figures(effect))
+
+    def _dated(self, time: int) -> str | None:
+        return format_time(time // SECOND * SECOND) if self.is_dated else None
 
     def _sample_ratio(self, propensity: str, split_failed: bool) -> str:
         if split_failed or any(alert.kind == "sample_ratio" for alert in self.model.alerts):
@@ -222,9 +248,6 @@ class Study:
         return sum(map(len, self._waiting))
 
 
-def _second(time: int) -> int:
-    return time // SECOND * SECOND
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+def _figures(effect: Effect) -> dict[str, Any]:
+    values = {name: float(getattr(effect, name)) for name in Figures._fields}
+    return {name: value if math.isfinite(value) else None for name, value in values.items()}

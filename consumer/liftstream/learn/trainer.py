@@ -3,23 +3,28 @@
 Rows *wait* until they fill a tick. Whole ticks are scored, watched and then *held* until they fill
 a step, which trains every model. A young stream also *keeps* its rows, and each time it has grown
 by half, everything is fitted again to all of them, so that its first rows are not left with the
-scores of untrained models. A change in an effect ends the step at once, and ends youth.
+scores of untrained models. A changed effect or a leap of the baseline ends the step at once, and
+ends youth.
 """
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, convert, structs
 
+from liftstream.alerts import UNITS_BETWEEN_FALSE_ALARMS
 from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn import alerts
 from liftstream.learn.allocation import Allocation, Allotted
 from liftstream.learn.catalog import Catalog
-from liftstream.learn.drift import Watch
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import copied
 from liftstream.learn.evaluation.evaluator import Evaluator, known_arms
 from liftstream.learn.evaluation.segments import Units
 from liftstream.learn.evaluation.support import Support
+from liftstream.learn.monitors.suite import Monitors
 from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
 from liftstream.learn.pieces import (
@@ -33,6 +38,7 @@ from liftstream.learn.pieces import (
     stored,
     taken,
 )
+from liftstream.learn.recent import Recent
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.stretches import TICK
@@ -44,6 +50,7 @@ MAX_STEP = 50 * TICK
 FULLY_JUDGED = 250_000
 """After so many rows without news, a fifth of each step is enough to judge the scorers by."""
 MAX_ALERTS = 1_000
+REBASING_ROWS = 256
 
 
 class Settings(Struct, frozen=True):
@@ -52,6 +59,18 @@ class Settings(Struct, frozen=True):
     clip: float = 0.01
     outcome_learner: LearnerChoice = "surfaces"
     propensity_learner: LearnerChoice = "spline"
+    units_between_false_alarms: float = UNITS_BETWEEN_FALSE_ALARMS
+    smallest_change: float = 0.0
+
+
+class Provisional(NamedTuple):
+    """Copies of the reporting estimators that have learned every row."""
+
+    reporters: dict[str, Estimator]
+    recent: dict[int, dict[str, Estimator]]
+    arms: int
+    propensity: str
+    """Where most propensities came from."""
 
 
 class Trainer:
@@ -61,7 +80,8 @@ class Trainer:
         self.nuisance = Nuisance(
             settings.seed, settings.outcome_learner, settings.propensity_learner
         )
-        self.watches: list[Watch] = []
+        self.monitors = Monitors(settings.seed, settings.clip, self.columns)
+        self.recent = Recent(settings.seed)
         self.alerts: list[alerts.Alert] = []
         self.evaluator, self.support = Evaluator(), Support()
         self.sources = np.zeros(len(SOURCES), np.int64)
@@ -109,17 +129,15 @@ class Trainer:
         unlearned = [rows.raw for rows in self.waiting + [piece.rows for piece in pieces]]
         self.catalog.keep_levels(self.encoder.edges[self.encoder.is_text], unlearned)
 
-    def provisional(self) -> tuple[dict[str, Estimator], int, str]:
-        """Copies of the reporting estimators that have learned every row; the number of arms; and
-        where most propensities came from."""
+    def provisional(self) -> Provisional:
         allocation, arms, sources = self.allocation, self.highest_arm + 1, self.sources
         pieces = []
         if self.waiting:
             rows, allocation = Rows.concat(self.waiting), Allocation()
             allocation.restore(copied(self.allocation.state()))
             piece, counts, _ = allot(allocation, rows, arms)
-            pieces, sources = [piece], sources + counts
-        reporters = self.panel.reporters()
+            pieces, sources = [piece.measured()], sources + counts
+        reporters, recent = self.panel.reporters(), self.recent.reporters()
         if self.next_refit == FIRST_FIT:
             pieces = self.kept + [held.piece for held in self.held] + pieces
             fitted = self._fit(pieces, Encoder(), self.nuisance.fresh(), allocation, arms)
@@ -129,10 +147,12 @@ class Trainer:
             parts += [self._predict(piece, arms) for piece in pieces]
             batches = [self._batch(part) for part in parts if len(part.piece)]
         for batch in batches:
-            for reporter in reporters.values():
-                reporter.learn(batch)
+            for group in (reporters, *recent.values()):
+                for reporter in group.values():
+                    reporter.learn(batch)
         doubted = allocation.in_doubt() or not sources.any()
-        return reporters, arms, SOURCES[LEARNED if doubted else int(sources.argmax())]
+        source = SOURCES[LEARNED if doubted else int(sources.argmax())]
+        return Provisional(reporters, recent, arms, source)
 
     def _admit_arms(self, w: Ints) -> None:
         """A new arm starts a new step, so that all rows of a step have the same arms."""
@@ -142,7 +162,7 @@ class Trainer:
             self.seen[w], self.arms = True, max(self.arms, int(w.max()) + 1)
 
     def _score(self, rows: Rows) -> list[int]:
-        """Stops after a tick in which effects change, and returns their arms."""
+        """Stops after a tick that raises an alarm, and returns the arms whose models it outdates."""
         before, start = dict(self.allocation.state()), self.allocation.n
         piece, counts, episodes = allot(self.allocation, rows, self.arms)
         if episodes and self.settings.strict:
@@ -150,28 +170,31 @@ class Trainer:
             raise InputError(
                 f"{alerts.CONTRADICTION} The rows after the first {self.n:,} were not learned."
             )
-        changes: list[alerts.Alert] = []
-        if len(piece):
-            held, bookmarks = self._predict(piece, self.arms), [w.bookmark() for w in self.watches]
-            batch = self._batch(held)
-            changes += filter(None, (watch.watch(batch, piece.positions) for watch in self.watches))
-            if changes and (first := min(change.n for change in changes)) < self.allocation.n:
-                self.allocation.restore(before)
-                self.watches = bookmarks
-                return self._score(rows.cut(0, first - start))
-            self.held.append(held)
+        measured, settings = piece.measured(), self.settings
+        held = self._predict(measured, self.arms) if len(measured) else None
+        sensitivity = settings.units_between_false_alarms, settings.smallest_change
+        alarm = self.monitors.watch(piece, held and (self._batch(held), measured), *sensitivity)
+        if alarm.n < self.allocation.n:
+            self.allocation.restore(before)
+            return self._score(rows.cut(0, alarm.n - start))
+        self.held += [held] if held else []
         self.sources += counts
-        raised = [alerts.sample_ratio(n) for n in episodes] + changes
-        self.alerts += sorted(raised, key=lambda alert: alert.n)[: MAX_ALERTS - len(self.alerts)]
-        return [change.arm for change in changes]
+        raised, changed = self.monitors.conclude(alarm)
+        self._raise([*map(alerts.sample_ratio, episodes), *raised])
+        return changed
+
+    def _raise(self, raised: Iterable[alerts.Alert]) -> None:
+        self.alerts += list(raised)[: MAX_ALERTS - len(self.alerts)]
 
     def _adapt(self, arms: list[int]) -> None:
         # A refit would mix the rows from before the change with those after it.
         self.next_refit, self.kept, self.renewed_at = YOUTH + 1, [], self.allocation.n
         self._train()
-        for arm in arms:
+        for arm in range(1, self.arms) if 0 in arms else arms:
             self.nuisance.adapt(arm)
+        for arm in filter(None, arms):
             self.panel.adapt(arm)
+            self.recent.restart(arm, self.allocation.n, self.panel.reporting())
             self.evaluator.restart(arm, self.allocation.n)
 
     def _train(self) -> None:
@@ -185,10 +208,12 @@ class Trainer:
                 self.kept.append(step.piece)
             if n < self.next_refit or not young:
                 self.nuisance.learn(observed(step.piece, step.x), step.predicted.tilt)
-                self._teach(batch, step.piece.positions)
+                self._teach(batch, step.piece)
                 self.encoder.extend(self._raw(step.piece), self.catalog.keys())
         if young and n == self.next_refit:
             self._refit()
+        if held:
+            self._rebase(step)
         # Steps are short while any arm, or its effect, is young.
         length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
         self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
@@ -204,6 +229,11 @@ class Trainer:
             known = known_arms(batch, step.piece.allotted, self.support)
             self.evaluator.add(batch, units, forecasts, known)
 
+    def _rebase(self, step: Held) -> None:
+        rows = np.arange(len(step.piece))[-REBASING_ROWS:]
+        now = self._predict(taken(step.piece, rows), self.arms).predicted.outcome[:, 0]
+        self.monitors.baseline.rebase(float((now - step.predicted.outcome[rows, 0]).mean()))
+
     def _refit(self) -> None:
         encoder, nuisance = Encoder(), self.nuisance.fresh()
         if fitted := self._fit(self.kept, encoder, nuisance, self.allocation, self.arms):
@@ -211,9 +241,8 @@ class Trainer:
             self.encoder, self.nuisance, self.kept = encoder, nuisance, [piece]
             self.panel.forget()
             self.support = Support()
-            for watch in self.watches:
-                watch.forget()
-            self._teach(batch, piece.positions)
+            self.monitors.forget()
+            self._teach(batch, piece)
         self.next_refit += -(-self.next_refit // (2 * TICK)) * TICK
         if self.next_refit > YOUTH:
             self.kept = []
@@ -239,17 +268,12 @@ class Trainer:
         held = Held(piece, x, nuisance.cross_fit(observed(piece, x)))
         return piece, scored(held, nuisance.modelled(arms), self.settings.clip, cross_fitted=True)
 
-    def _teach(self, batch: Batch, positions: Ints) -> None:
-        self._widen_watches(batch.arms - 1)
-        for watch in self.watches:
-            watch.learn(batch, positions)
+    def _teach(self, batch: Batch, piece: Piece) -> None:
+        self._raise(self.monitors.learn(batch, piece, self.allocation.n))
+        self.recent.learn(batch)
         self.panel.learn(batch)
         self.support.learn(batch.x, batch.w, batch.arms)
         self.version, self.trained_arms = max(self.allocation.n, self.version + 1), batch.arms
-
-    def _widen_watches(self, treatments: int) -> None:
-        for arm in range(len(self.watches) + 1, treatments + 1):
-            self.watches.append(Watch(arm, self.settings.seed))
 
     def _raw(self, piece: Piece) -> Floats:
         return widened(piece.rows.raw, len(self.catalog.columns), np.nan)
@@ -268,8 +292,8 @@ class Trainer:
             "counters": {name: getattr(self, name) for name in _COUNTERS},
             "keys": self.catalog.keys(),
             "levels": sorted(self.catalog.levels.items()),
+            "candidates": sorted(self.catalog.candidates.items()),
             "parts": {name: getattr(self, name).state() for name in _PARTS},
-            "watches": [watch.state() for watch in self.watches],
             "alerts": self.alerts,
             "waiting": [structs.astuple(Rows.concat(self.waiting))] if self.waiting else [],
             "held": stored([held.piece for held in self.held]),
@@ -283,12 +307,10 @@ class Trainer:
             setattr(self, name, state["counters"][name])
         self.catalog = Catalog(state["keys"])
         self.catalog.levels = dict(state["levels"])
+        self.catalog.candidates = dict(state["candidates"])
         for name in _PARTS:
             getattr(self, name).restore(state["parts"][name])
-        self._widen_watches(len(state["watches"]))
-        for watch, learned in zip(self.watches, state["watches"], strict=True):
-            watch.restore(learned)
-        self.alerts = [alerts.Alert(**alert) for alert in state["alerts"]]
+        self.alerts = convert(state["alerts"], list[alerts.Alert])
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
         self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
         self.kept = loaded(state["kept"])
@@ -296,7 +318,7 @@ class Trainer:
         self.support = convert(state["support"], Support)
 
 
-_PARTS = ("encoder", "allocation", "nuisance", "panel")
+_PARTS = ("encoder", "allocation", "nuisance", "panel", "monitors", "recent")
 _COUNTERS = (
     "sources",
     "seen",

@@ -70,6 +70,13 @@ class Estimate(NamedTuple):
     standard_error: float = math.nan
     low: float = -math.inf
     high: float = math.inf
+    mean: float = math.nan
+    """The mean outcome under the treatment, over the units that the effect is of."""
+    control_mean: float = math.nan
+    relative: float = math.nan
+    """The effect over the size of the control's mean."""
+    relative_low: float = -math.inf
+    relative_high: float = math.inf
 
 
 class Estimator(Plugin, ABC):

@@ -15,7 +15,7 @@ from liftstream.learn.evaluation.ranking import DECILES, RankingSums
 from liftstream.learn.evaluation.segments import Responders, Units
 from liftstream.learn.evaluation.support import Support
 from liftstream.plugin import Batch
-from liftstream_schemas.evaluations import Evaluation, Ranking, Verdict
+from liftstream_schemas.evaluations import ModelEvaluation, Ranking, Verdict
 
 THIN = 0.1
 """Below this part of an arm's share, a learned propensity is too rough to weigh a row by."""
@@ -65,7 +65,9 @@ class Evaluator(Struct):
         """A treatment's effect has changed, so what the scores did before says nothing now."""
         self.treatments[arm], self.policy = Treatment(since=n), Policy()
 
-    def report(self, arms: Sequence[str], n: int, scorers: Collection[str]) -> list[Evaluation]:
+    def report(
+        self, arms: Sequence[str], n: int, scorers: Collection[str]
+    ) -> list[ModelEvaluation]:
         estimator, policy, evaluations = blend_name(scorers), self.policy.report(arms), []
         for arm, name in enumerate(arms[1:], 1):
             treatment = self.treatments.get(arm, Treatment())
@@ -75,7 +77,7 @@ class Evaluator(Struct):
             verdict = _verdict(rankings.get(estimator))
             segments = treatment.responders.report() if verdict == "heterogeneity found" else []
             evaluations.append(
-                Evaluation(
+                ModelEvaluation(
                     name,
                     arms[0],
                     n,
