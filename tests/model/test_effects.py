@@ -116,7 +116,7 @@ def test_a_late_arm_is_compared_only_with_the_controls_of_its_time(logged):
     model = aipw(x, w, y, 1 / (2 + late) if logged else None)
     assert_near(model.effect(1), 0.5, 0.02)
     assert_near(model.effect(2), 1.0, 0.04)
-    assert model.alerts == []
+    assert [alert.kind for alert in model.alerts] == ["baseline_drift"]
 
 
 def test_logged_bandit_propensities_are_believed():

@@ -50,7 +50,8 @@ def results(model):
 @pytest.fixture(scope="module")
 def at_once():
     model = taught([])
-    assert [(alert.kind, alert.arm) for alert in model.alerts] == [("effect_drift", 1)]
+    raised = [(alert.kind, alert.arm) for alert in model.alerts]
+    assert raised == [("feature_drift", 0), ("effect_drift", 1)]
     assert all(np.isfinite(effect.low) for effect in model.effects())
     return results(model)
 

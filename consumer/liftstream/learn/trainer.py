@@ -8,6 +8,7 @@ ends youth.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,6 @@ MAX_STEP = 50 * TICK
 FULLY_JUDGED = 250_000
 """After so many rows without news, a fifth of each step is enough to judge the scorers by."""
 MAX_ALERTS = 1_000
-REBASING_ROWS = 256
 
 
 class Settings(Struct, frozen=True):
@@ -162,7 +162,7 @@ class Trainer:
             self.seen[w], self.arms = True, max(self.arms, int(w.max()) + 1)
 
     def _score(self, rows: Rows) -> list[int]:
-        """Stops after a tick that raises an alarm, and returns the arms whose models it outdates."""
+        """Stops after a tick that raises an alarm, and returns the arms that it outdates."""
         before, start = dict(self.allocation.state()), self.allocation.n
         piece, counts, episodes = allot(self.allocation, rows, self.arms)
         if episodes and self.settings.strict:
@@ -213,7 +213,8 @@ class Trainer:
         if young and n == self.next_refit:
             self._refit()
         if held:
-            self._rebase(step)
+            expected = partial(self._control_outcome, step.piece)
+            self.monitors.baseline.rebase(batch, step.piece, expected)
         # Steps are short while any arm, or its effect, is young.
         length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
         self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
@@ -229,10 +230,8 @@ class Trainer:
             known = known_arms(batch, step.piece.allotted, self.support)
             self.evaluator.add(batch, units, forecasts, known)
 
-    def _rebase(self, step: Held) -> None:
-        rows = np.arange(len(step.piece))[-REBASING_ROWS:]
-        now = self._predict(taken(step.piece, rows), self.arms).predicted.outcome[:, 0]
-        self.monitors.baseline.rebase(float((now - step.predicted.outcome[rows, 0]).mean()))
+    def _control_outcome(self, piece: Piece, rows: Ints) -> Floats:
+        return self._predict(taken(piece, rows), self.arms).predicted.outcome[:, 0]
 
     def _refit(self) -> None:
         encoder, nuisance = Encoder(), self.nuisance.fresh()

@@ -39,10 +39,14 @@ def skew(control: Floats, treated: Floats) -> float:
 
     A small arm that has yet to meet its large outcomes cannot show its own skewness.
     """
-    sides = [central(sums) for sums in (control, treated)]
-    of_a_row = max(abs(c) / s**1.5 * math.sqrt(rows) if s else 0.0 for rows, _, s, c in sides)
     a, b = 1 / control[0], 1 / treated[0]
-    return float(of_a_row * abs(a * a - b * b) / (a + b) ** 1.5)
+    return float(row_skew(control, treated) * abs(a * a - b * b) / (a + b) ** 1.5)
+
+
+def row_skew(control: Floats, treated: Floats) -> float:
+    """The skewness of one outcome of the more skewed arm."""
+    sides = [central(sums) for sums in (control, treated)]
+    return max(abs(c) / s**1.5 * math.sqrt(rows) if s else 0.0 for rows, _, s, c in sides)
 
 
 def settled(control: Floats, treated: Floats) -> bool:
