@@ -6,7 +6,7 @@ from xxhash import xxh3_64_hexdigest
 from liftstream.times import format_time
 from liftstream_schemas import Alert
 
-UNITS_BETWEEN_FALSE_ALARMS = 5_000_000
+UNITS_BETWEEN_FALSE_ALARMS = 10_000_000
 
 Numbered = tuple[int, Alert]
 """An alert with a count that grows from each of its kind and subject to the next."""
