@@ -38,10 +38,13 @@ def test_a_job_that_writes_one_arm_first_gets_the_true_effect(tmp_path, seconds,
     assert stages.records["alerts"] == []
 
 
-def test_arms_hours_apart_without_a_split_get_no_interval(tmp_path):
+def test_arms_hours_apart_without_a_split_get_an_alert_and_no_number(tmp_path):
     arms, chances = np.repeat(["control", "mail"], 30_000).tolist(), np.repeat([0.1, 0.18], 30_000)
-    (estimate,) = feed(learning(tmp_path), arms, chances, seconds=20_000)
+    (estimate,) = feed(stages := learning(tmp_path), arms, chances, seconds=20_000)
     assert (estimate["estimate"], estimate["low"]) == (None, None)
+    (alert,) = stages.records["alerts"]
+    assert (alert["kind"], alert["arm"]) == ("overlap", "mail")
+    assert alert["overlap"]["control"][0] == alert["overlap"]["arm"][-1] == pytest.approx(1)
 
 
 def test_a_misnamed_control_is_reported_and_can_be_put_right_without_loss(tmp_path):
