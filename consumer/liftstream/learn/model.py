@@ -203,7 +203,7 @@ class Model:
     def overlap(self, arm: int = 1) -> Overlap | None:
         """The propensities of its units and of the control's, and how their features differ."""
         self._check_treatment(arm)
-        return self._trainer.monitors.overlap(arm)
+        return self._trainer.monitors.overlap(arm, self._trainer.columns)
 
     def weights(self, arm: int = 1) -> dict[str, float]:
         """Each estimator's share in a treatment's uplift. Empty until that is ready."""

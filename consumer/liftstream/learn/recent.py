@@ -17,6 +17,7 @@ class Recent:
         self._panels: dict[int, Panel] = {}
 
     def restart(self, arm: int, n: int, reporting: Choices) -> None:
+        self._panels.pop(arm, None)
         if reporting:
             self.starts[arm], self._panels[arm] = n, Panel(reporting, self._seed)
 

@@ -80,7 +80,7 @@ class Trainer:
         self.nuisance = Nuisance(
             settings.seed, settings.outcome_learner, settings.propensity_learner
         )
-        self.monitors = Monitors(settings.seed, settings.clip, self.columns)
+        self.monitors = Monitors(settings.seed, settings.clip)
         self.recent = Recent(settings.seed)
         self.alerts: list[alerts.Alert] = []
         self.evaluator, self.support = Evaluator(), Support()
@@ -179,7 +179,7 @@ class Trainer:
             return self._score(rows.cut(0, alarm.n - start))
         self.held += [held] if held else []
         self.sources += counts
-        raised, changed = self.monitors.conclude(alarm)
+        raised, changed = self.monitors.conclude(alarm, self.columns)
         self._raise([*map(alerts.sample_ratio, episodes), *raised])
         return changed
 
@@ -268,7 +268,7 @@ class Trainer:
         return piece, scored(held, nuisance.modelled(arms), self.settings.clip, cross_fitted=True)
 
     def _teach(self, batch: Batch, piece: Piece) -> None:
-        self._raise(self.monitors.learn(batch, piece, self.allocation.n))
+        self._raise(self.monitors.learn(batch, piece, self.allocation.n, self.columns))
         self.recent.learn(batch)
         self.panel.learn(batch)
         self.support.learn(batch.x, batch.w, batch.arms)

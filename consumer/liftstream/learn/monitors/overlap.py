@@ -105,7 +105,8 @@ class OverlapCheck(Stateful):
             cell = ranked[at]
             name = atlas.name(np.arange(len(atlas.segments)) == cell)
             left = float(weighted[cell]) if has_weights else None
-            balance.append(Balance(name, *shares[:, cell].tolist(), float(raw[cell]), left))
+            control, arm = shares[:, cell].tolist()
+            balance.append(Balance(name, control, arm, float(raw[cell]), left))
         return Overlap(EDGES.tolist(), histogram[0].tolist(), histogram[1].tolist(), balance)
 
     def _totals(self, kind: int) -> Floats:

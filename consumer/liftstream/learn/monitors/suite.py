@@ -24,6 +24,9 @@ from liftstream_schemas.outputs import Overlap
 EFFECTS, BASELINE, FEATURES, ATTRITION = 0.88, 0.04, 0.04, 0.04
 _NEW_MIX = " The mix of units changed at about the same time, which may be the cause."
 
+Columns = Callable[[], list[Column]]
+"""Called only when there is something to name."""
+
 
 class Treatment(NamedTuple):
     effect: EffectDrift
@@ -37,8 +40,8 @@ class Alarm(NamedTuple):
 
 
 class Monitors:
-    def __init__(self, seed: int, clip: float, columns: Callable[[], list[Column]]) -> None:
-        self._seed, self._clip, self._columns = seed, clip, columns
+    def __init__(self, seed: int, clip: float) -> None:
+        self._seed, self._clip = seed, clip
         self._segments, self._episodes = Segments(), Episodes()
         self.baseline, self._mix = BaselineDrift(), FeatureDrift()
         self._treatments: list[Treatment] = []
@@ -66,13 +69,13 @@ class Monitors:
                 detector.rewind(bookmark)
         return Alarm(first, [detector for detector, n in rung.items() if n == first])
 
-    def conclude(self, alarm: Alarm) -> tuple[list[Alert], list[int]]:
+    def conclude(self, alarm: Alarm, columns: Columns) -> tuple[list[Alert], list[int]]:
         """The alerts of an alarm, and the arms whose models it outdates."""
-        changes = [detector.conclude(alarm.n, self._atlas()) for detector in alarm.detectors]
+        changes = [each.conclude(alarm.n, self._atlas(columns)) for each in alarm.detectors]
         alerts = [self._with_cause(each.alert) for each in changes if self._episodes.begins(each)]
         return alerts, [each.alert.arm for each in changes if each.outdates]
 
-    def learn(self, batch: Batch, piece: Piece, n: int) -> Iterator[Alert]:
+    def learn(self, batch: Batch, piece: Piece, n: int, columns: Columns) -> Iterator[Alert]:
         """Takes a step's rows, and raises the alerts that need no haste."""
         changed = self._segments.learn(batch.x)
         self._widen(batch.arms - 1)
@@ -83,7 +86,7 @@ class Monitors:
             effect.learn(seen)
             overlap.learn(seen, cells)
             if overlap.begins_to_fail(n):
-                yield overlap.alert(n, self._atlas())
+                yield overlap.alert(n, self._atlas(columns))
             if (change := attrition.compare_apart(n)) and self._episodes.begins(change):
                 yield change.alert
 
@@ -96,9 +99,10 @@ class Monitors:
             overlap.forget()
         self._widen(0)
 
-    def overlap(self, arm: int) -> Overlap | None:
-        checks = [each.overlap for each in self._treatments[arm - 1 : arm]]
-        return checks[0].describe(self._atlas()) if checks and checks[0].rows.any() else None
+    def overlap(self, arm: int, columns: Columns) -> Overlap | None:
+        if arm > len(self._treatments) or not self._treatments[arm - 1].overlap.rows.any():
+            return None
+        return self._treatments[arm - 1].overlap.describe(self._atlas(columns))
 
     def _with_cause(self, alert: Alert) -> Alert:
         """A model's misfit for the new units looks like a change in what it models."""
@@ -114,8 +118,8 @@ class Monitors:
         for shift in (self.baseline, *(each.effect for each in self._treatments)):
             shift.fit_cells(len(self._segments))
 
-    def _atlas(self) -> Atlas:
-        return Atlas(self._segments, self._columns())
+    def _atlas(self, columns: Columns) -> Atlas:
+        return Atlas(self._segments, columns())
 
     def _bookmarks(self) -> list[tuple[Detector, dict[str, Any]]]:
         return [(part, part.bookmark()) for part in self._parts() if isinstance(part, Detector)]
