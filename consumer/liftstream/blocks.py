@@ -80,6 +80,7 @@ class Rhythm(Struct, array_like=True, frozen=True):
     count: int
     first: int
     last: int
+    longest: int  # gap between two
     records: int  # how many of all kinds it had by then
     offset: int
 
@@ -102,6 +103,7 @@ class Report(Struct, array_like=True):
     topic: str
     partition: int
     partitions: int  # how many its topic has
+    recipe: int  # a hash of how it is read
     records: int  # how many could be read
     unreadable: int
     first: int | None  # the first credible time

@@ -156,6 +156,30 @@ def test_the_default_shapes_may_share_a_topic():
     }
 
 
+def test_the_first_mapping_that_can_read_a_record_takes_it_alone():
+    tables = [{"topic": "events"}, {"topic": "events", "unit": ["unit", "user"]}]
+    recipe = Recipe.of(make_config(metrics=METRICS, outcomes=tables), "events")
+    values = list(map(encoded, [BOUGHT, BOUGHT | {"unit": None, "user": "u2"}]))
+    reading = Reader(recipe, "events", 0, None).read(Messages(values, np.arange(2)), 0)
+    assert [list(taken.table.unit) for taken in reading.taken] == [["u1"], ["u2"]]
+    assert reading.failures == {}
+
+
+def test_a_fallback_stands_in_for_a_value_of_the_wrong_type():
+    found = read(
+        [BOUGHT | {"value": {"amount": 42.5}}], outcomes={"value": ["value", "value.amount"]}
+    )
+    assert found == {"outcomes": [BOUGHT]}
+
+
+def test_the_rejects_of_an_array_are_no_larger_than_it(tmp_path):
+    stages = Stages(tmp_path, {"metrics": METRICS})
+    stages.read(("outcomes", 0), [json.dumps([0] * count).encode() for count in (3_000, 10_001)])
+    rejects = stages.records["rejects"]
+    assert (len(rejects), sum("raw" in reject for reject in rejects)) == (3_001, 2)
+    assert "over 10,000 records" in rejects[-1]["reason"]
+
+
 def nested(depth):
     return {"a": nested(depth - 1)} if depth else 1
 
@@ -199,6 +223,7 @@ def test_nan_and_infinity_are_missing_features_and_no_values():
         ({"outcomes": {"topic": "o", "unit": "@kye"}}, "outcomes.unit.*@key"),
         ({"outcomes": {"topic": "o", "format": "avro"}}, "registry.url"),
         ({"outcomes": {"topic": "assignments", "format": "msgpack"}}, "outcomes.format"),
+        ({"profiles": {"topic": "assignments"}}, "profiles.where"),
         ({"outcomes": {"topic": []}}, "outcomes.topic"),
     ],
 )

@@ -166,7 +166,7 @@ class Config(Struct, frozen=True):
                     raise InputError(
                         f"{kind}.format: {topic!r} is {first.format} for {one}. Make them equal."
                     )
-                if "requests" in (one, kind) and not (first.where and mapping.where):
+                if kind in ("profiles", "requests") and not mapping.where:
                     raise InputError(
                         f"{kind}.where: {topic!r} holds {one} too. Say which records are which."
                     )

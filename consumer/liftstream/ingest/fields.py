@@ -1,12 +1,13 @@
 """A kind's fields, looked up by its mapping and checked against the record's published type."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import translate
 from functools import cache
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from liftstream.blocks import Kind
 from liftstream.config.inputs import RECORDS, Input, listed
@@ -34,15 +35,36 @@ def texts(values: list[Any]) -> list[str]:
 
 def field(kind: Kind, mapping: Input, name: str, lookup: Lookup) -> tuple[list[Any], Failures]:
     """With None in the place of a value that fails."""
-    values, annotation = lookup.column(mapping.paths(name)), _annotations(kind)[name]
-    try:
-        return msgspec.convert(values, list[annotation], strict=False), {}  # type: ignore[valid-type]
-    except (msgspec.ValidationError, OverflowError):
-        checked, failures = each(
-            lambda v: msgspec.convert(v, annotation, strict=False), values, None
-        )
-    source = where_from(mapping, name)
-    return checked, {
+    annotation = _annotations(kind)[name]
+
+    def convert(values: list[Any]) -> tuple[list[Any], Failures]:
+        try:
+            return msgspec.convert(values, list[annotation], strict=False), {}  # type: ignore[valid-type]
+        except (msgspec.ValidationError, OverflowError):
+            return each(lambda v: msgspec.convert(v, annotation, strict=False), values, None)
+
+    return converted(mapping, name, lookup, convert)
+
+
+def converted(
+    mapping: Input,
+    name: str,
+    lookup: Lookup,
+    convert: Callable[[list[Any]], tuple[list[Any], Failures]],
+) -> tuple[list[Any], Failures]:
+    """A fallback path also stands in for a value of the wrong type."""
+    paths, source = mapping.paths(name), where_from(mapping, name)
+    values = lookup.column(paths)
+    results, failures = convert(values)
+    for skipped in range(1, len(paths) if failures else 0):
+        rows = sorted(failures)
+        others = lookup[np.array(rows, np.int64)].column(paths[skipped:])
+        mended, unfit = convert(others)
+        for index, row in enumerate(rows):
+            if index not in unfit and others[index] is not None:
+                results[row] = mended[index]
+                del failures[row]
+    return results, {
         row: f"{source} is missing" if values[row] in (None, "") else f"{source}: {reason}"
         for row, reason in failures.items()
     }

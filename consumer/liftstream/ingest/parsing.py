@@ -10,7 +10,7 @@ import numpy as np
 
 from liftstream.columns import Ints, ranges
 from liftstream.ingest.messages import Messages
-from liftstream.limits import MAX_MESSAGE_BYTES, MAX_RECORD_BYTES
+from liftstream.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_RECORDS, MAX_RECORD_BYTES
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -97,6 +97,12 @@ def _flattened(found: list[Any], failures: Failures) -> Parsed:
     positions = np.arange(len(found))
     if set(map(type, found)) <= {dict}:
         return Parsed(found, positions, positions << 32, failures)
+    for position, value in enumerate(found):
+        if type(value) is list and len(value) > MAX_MESSAGE_RECORDS:
+            found[position], failures[position] = (
+                {},
+                f"it holds over {MAX_MESSAGE_RECORDS:,} records",
+            )
     items = [value if type(value) is list and value else [value] for value in found]
     counts = np.fromiter(map(len, items), np.int64, len(items))
     starts = (np.cumsum(counts) - counts).tolist()

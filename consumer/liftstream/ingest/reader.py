@@ -20,7 +20,7 @@ from liftstream.times import DAWN, parse_time
 Deserializers = Callable[[str, str], Deserialize]  # by format and topic
 
 # In a shared topic, a mapping without ``where`` takes the records that have this field.
-_TELLING = {"assignments": "arm", "outcomes": "event", "profiles": "features", "requests": "unit"}
+_TELLING = {"assignments": "arm", "outcomes": "event", "profiles": "features"}
 
 
 class Recipe(Struct):
@@ -45,6 +45,11 @@ class Recipe(Struct):
     def events(self) -> set[str]:
         return {event for events in self.metrics for event in events}
 
+    def mends(self, earlier: Self) -> bool:
+        """Whether it may take records that the other should have. A new metric's are not such."""
+        grown = (e for e in earlier.metrics if e not in self.metrics and self.events & set(e))
+        return self.mappings != earlier.mappings or ("outcomes" in self.kinds and any(grown))
+
     @property
     def kinds(self) -> list[Kind]:
         return list(dict.fromkeys(kind for kind, _ in self.mappings))
@@ -66,11 +71,17 @@ class Reading(NamedTuple):
     taken: list[Taken]
     failures: Failures
     events: list[str]  # of the outcomes, whether or not a metric counts them
+    lost: dict[Kind, list[int]]  # the failures that are known to be of a kind
 
-    def is_taken(self) -> Bools:
+    def told_times(self) -> Ints:
+        """An unreadable record's time moves nothing."""
+        return np.where(self.is_unreadable(), DAWN, self.times)
+
+    def is_taken(self, kind: Kind | None = None) -> Bools:
         marks = np.zeros(len(self.times), np.bool_)
-        for each_kind in self.taken:
-            marks[each_kind.rows] = True
+        for taken in self.taken:
+            if kind in (None, taken.kind):
+                marks[taken.rows] = True
         return marks
 
     def is_unreadable(self) -> Bools:
@@ -108,28 +119,30 @@ class Reader:
             messages.offsets[positions],
         )
         lookups = [whole.unwrapped(m.unwrap) if m.unwrap else whole for _, m in mappings]
-        times, taken, unclaimed = np.full(len(documents), DAWN), [], intact.copy()
-        events: list[str] = []
+        times, unclaimed = np.full(len(documents), DAWN), intact.copy()
+        untaken = {kind: intact.copy() for kind in self._recipe.kinds}
+        unfit: dict[Kind, Failures] = {kind: {} for kind in untaken}
+        taken, events, eventless = [], [], set()
+        # Of a kind's mappings, the first that can read a record takes it.
         for (kind, mapping), lookup in zip(mappings, lookups, strict=True):
-            rows = np.flatnonzero(intact & self._claims(kind, mapping, lookup))
+            rows = np.flatnonzero(untaken[kind] & self._claims(kind, mapping, lookup))
             unclaimed[rows] = False
             if kind == "outcomes":
                 # Before any other check: a page view that no metric counts need not name a unit.
-                names = fields.texts(fields.field(kind, mapping, "event", lookup[rows])[0])
+                names, nameless = fields.field(kind, mapping, "event", lookup[rows])
+                eventless |= set(rows[list(nameless)].tolist())
+                events += (names := fields.texts(names))
                 rows = rows[Labels.of(names).among({*self._recipe.events, ""})]
-                events += names
-            table, unfit = build(
-                kind,
-                mapping,
-                lookup[rows],
-                origins[rows] if len(rows) < len(origins) else origins,
-                self._recipe.valued,
-                now,
-            )
-            fit = np.delete(np.arange(len(rows)), list(unfit))
-            failures |= {int(rows[row]): reason for row, reason in unfit.items()}
-            times[rows[fit]] = table.time[fit]
-            taken.append(Taken(kind, rows[fit], table[fit] if unfit else table))
+            own = origins[rows] if len(rows) < len(origins) else origins
+            table, reasons = build(kind, mapping, lookup[rows], own, self._recipe.valued, now)
+            fit = np.delete(np.arange(len(rows)), list(reasons))
+            unfit[kind] = {int(rows[row]): why for row, why in reasons.items()} | unfit[kind]
+            untaken[kind][rows[fit]] = False
+            times[rows] = np.maximum(times[rows], table.time)
+            taken.append(Taken(kind, rows[fit], table[fit] if reasons else table))
+        lost = {kind: [row for row in unfit[kind] if untaken[kind][row]] for kind in unfit}
+        failures |= {row: unfit[kind][row] for kind, rows_lost in lost.items() for row in rows_lost}
+        lost = {kind: sorted(set(rows_lost) - eventless) for kind, rows_lost in lost.items()}
         if len(self._recipe.kinds) > 1 and not any(mapping.where for _, mapping in mappings):
             telling = " nor ".join(fields.where_from(m, _TELLING[kind]) for kind, m in mappings)
             failures |= dict.fromkeys(
@@ -145,7 +158,7 @@ class Reader:
             value = lookups[0][np.array([row])].column(first.paths("unit"))[0]
             return int(hashes([str(origins.offset[row] if value is None else value)])[0])
 
-        return Reading(positions, serials, times, unit, taken, failures, events)
+        return Reading(positions, serials, times, unit, taken, failures, events, lost)
 
     def _claims(self, kind: Kind, mapping: Input, lookup: Lookup) -> Bools:
         claims = np.ones(len(lookup), np.bool_)

@@ -7,21 +7,25 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from liftstream.blocks import EventBlock, Outage, Outcomes, Report, Rhythm, missed
 from liftstream.columns import Bools, Ints
 from liftstream.config import Config
 from liftstream.ingest.clock import Clock
-from liftstream.ingest.health import Legibility, beat
+from liftstream.ingest.health import SUSPICIOUS, Legibility, Trouble, beat
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.reader import Deserializers, Reader, Reading, Recipe
+from liftstream.ingest.rereading import News
 from liftstream.output import Output
+from liftstream.packing import pack
 from liftstream.state.store import Store
 from liftstream.tally import Fates, Tally
 from liftstream.times import DAWN, NEVER, USUAL_GAPS
 from liftstream_schemas import Reject
 
 RAW_BYTES = 64_000
+TOPIC = "topic"  # legibility is judged over all records, and over those of each kind
 
 
 class Source(NamedTuple):
@@ -50,7 +54,7 @@ class IngestState(Struct):
     cut: Literal["no", "start", "all"] = "no"
     since: dict[str, int] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
-    legibility: Legibility = field(default_factory=Legibility)
+    legibility: dict[str, Legibility] = field(default_factory=dict)  # of the topic, and by kind
     rhythms: dict[str, Rhythm] = field(default_factory=dict)
     passes: list[Pass] = field(default_factory=list)  # while a stretch is being read again
     rewound_to: int = DAWN  # the time at which that stretch begins
@@ -73,6 +77,7 @@ class Ingest:
         state.since = {name: state.since.get(name, added) for name in config.metrics}
         self.recipe, self._reader = recipe, Reader(recipe, *source, registry)
         self._has_outcomes = "outcomes" in recipe.kinds
+        self._digest = xxh3_64_intdigest(pack(recipe))
         self._read_at = now
 
     @property
@@ -92,7 +97,7 @@ class Ingest:
         """The offset to go on from. With a new recipe, that is where its outages began."""
         state = self._state
         earlier, state.recipe = state.recipe, self.recipe
-        gaps = [] if earlier == self.recipe else list(self._gaps(earlier))
+        gaps = list(self._gaps(earlier, beginning)) if self.recipe.mends(earlier) else []
         if not gaps or (start := min(gap.offset for gap in gaps)) >= position:
             return position
         if self._has_outcomes and any(gap.is_outage and gap.offset < beginning for gap in gaps):
@@ -103,49 +108,54 @@ class Ingest:
             Pass(position, earlier),
             *(each for each in state.passes if each.end > position),
         ]
-        state.legibility = Legibility(last_time=state.rewound_to)
+        state.legibility = {
+            name: Legibility(last_time=state.rewound_to) for name in state.legibility
+        }
         return min(max(start, beginning), position)
 
-    def read(self, messages: Messages, now: int, output: Output) -> Ints:
-        """Returns the times of the records that have one, also of those filtered out."""
-        passes, times = self._state.passes, [np.empty(0, np.int64)]
+    def read(self, messages: Messages, now: int, output: Output) -> list[Reading]:
+        passes, readings = self._state.passes, []
         cuts = np.searchsorted(messages.offsets, [each.end for each in passes]).tolist()
         for index, (start, stop) in enumerate(pairwise([0, *cuts, len(messages.offsets)])):
             if start < stop:
                 earlier = passes[index].recipe if index < len(passes) else None
-                times.append(self._read(messages.part(start, stop), earlier, now, output))
-        return np.concatenate(times)
+                readings.append(self._read(messages.part(start, stop), earlier, now, output))
+        return readings
 
     def passed(self, position: int, is_complete: bool) -> None:
         """Notes how far reading has come. A declaration of completeness gives up on an outage."""
         state, limit = self._state, self._config.join.max_silence
         state.passes = [each for each in state.passes if each.end > position]
-        if trouble := state.legibility.trouble:
+        for name, trouble in self._troubles().items():
             is_overdue = limit is not None and self.time - trouble.time > limit
             if trouble.is_outage and (is_complete or (trouble.is_lasting and is_overdue)):
-                state.legibility.trouble = None
+                state.legibility[name].trouble = None
 
     def report(
         self, partitions: int, drained_at: int | None, until: int | None = None, end: int = 0
     ) -> Report:
         """``drained_at`` is the last moment when the partition is known to have had no more."""
-        state, trouble = self._state, self._state.legibility.trouble
+        state, troubles = self._state, self._troubles()
         quiet = drained_at is not None and drained_at - self._read_at >= self._config.join.quiet
         holds = [state.rewound_to] if state.passes else []
-        if trouble and self._has_outcomes and (trouble.is_outage or not quiet):
-            holds.append(trouble.time)
+        holds += (
+            trouble.time
+            for name, trouble in troubles.items()
+            if self._has_outcomes and name in (TOPIC, "outcomes")
+            if trouble.is_outage or (trouble.excess >= SUSPICIOUS and not quiet)
+        )
+        outages = (Outage(each.offset, each.reason) for each in troubles.values() if each.is_outage)
         return Report(
             self.recipe.kinds,
             *self.source,
             partitions=partitions,
+            recipe=self._digest,
             records=state.records,
             unreadable=self._fates.unreadable,
             first=state.clock.first,
             time=state.clock.time,
             hold=min(holds, default=None),
-            outage=Outage(trouble.offset, trouble.reason)
-            if trouble and trouble.is_outage
-            else None,
+            outage=min(outages, default=None),
             rhythms=dict(state.rhythms),
             moved_at=state.moved_at,
             quiet_at=drained_at if quiet else None,
@@ -158,20 +168,20 @@ class Ingest:
     def save(self) -> None:
         self._store.save("ingest", self._state)
 
-    def _gaps(self, recipe: Recipe) -> Iterator[Gap]:
+    def _troubles(self) -> dict[str, Trouble]:
+        return {name: each.trouble for name, each in self._state.legibility.items() if each.trouble}
+
+    def _gaps(self, recipe: Recipe, beginning: int) -> Iterator[Gap]:
         """The stretches up to the present in which a recipe may have missed records."""
         state = self._state
-        if trouble := state.legibility.trouble:
+        for trouble in self._troubles().values():
             yield Gap(trouble.offset, trouble.time, trouble.is_outage)
-        for events in recipe.metrics:
-            own = [state.rhythms[event] for event in events if event in state.rhythms]
-            if (
-                own
-                and self.recipe.events & set(events)
-                and (count := missed(own, state.records)) >= 1
-            ):
-                last = max(own, key=lambda rhythm: rhythm.offset)
-                yield Gap(last.offset, last.last, count >= USUAL_GAPS)
+        for events in recipe.metrics if self._has_outcomes else ():
+            if own := [state.rhythms[event] for event in events if event in state.rhythms]:
+                last = max(own, key=lambda rhythm: rhythm.last)
+                yield Gap(last.offset, last.last, missed(own, state.records) >= USUAL_GAPS)
+            else:  # other partitions may have had them, and only the join can tell since when
+                yield Gap(beginning, DAWN, False)
 
     @property
     def _fates(self) -> Fates:
@@ -181,39 +191,37 @@ class Ingest:
         )
         return fates
 
-    def _read(self, messages: Messages, earlier: Recipe | None, now: int, output: Output) -> Ints:
-        reading = self._reader.read(messages, now)
-        is_unreadable = reading.is_unreadable()
+    def _read(
+        self, messages: Messages, earlier: Recipe | None, now: int, output: Output
+    ) -> Reading:
+        reading, before = self._reader.read(messages, now), None
         self._count(reading, 1)
-        # What an earlier recipe took, rejected or told the time by is not done a second time.
-        done: dict[str, Ints] = {}
-        is_new, is_newly_timed = np.ones(len(reading.times), np.bool_), reading.times > DAWN
         if earlier:
-            before = Reader(earlier, *self.source, self._registry).read(messages, now)
-            self._count(before, -1)
-            for kind, rows, _ in before.taken:
-                done[kind] = np.append(done.get(kind, rows[:0]), before.serials[rows])
-            is_new = ~np.isin(reading.serials, before.serials[before.is_unreadable()])
-            is_newly_timed &= ~np.isin(reading.serials, before.serials[before.times > DAWN])
-
-        for row in np.flatnonzero(is_unreadable & is_new).tolist():
+            self._count(
+                before := Reader(earlier, *self.source, self._registry).read(messages, now), -1
+            )
+        news, rejected = News.of(reading, before), -1
+        for row in np.flatnonzero(news.unreadable).tolist():
             position, reason = int(reading.positions[row]), f"unreadable: {reading.failures[row]}"
-            raw = (messages.values[position] or b"")[:RAW_BYTES]
+            # Once for a message, however many of its records fail.
+            raw = (messages.values[position] or b"")[:RAW_BYTES] if position != rejected else None
             output.rejects.append(
                 Reject(*self.source, int(messages.offsets[position]), reason, raw=raw)
             )
-        self._tell_time(reading, is_newly_timed, messages, now)
+            rejected = position
+        self._tell_time(reading, news.timed, messages, now)
+        self._judge_legibility(reading, messages)
         for kind, rows, table in reading.taken:
-            new = table[~np.isin(reading.serials[rows], done[kind])] if kind in done else table
+            new = table[news.taken[kind][rows]]
             output.event_blocks.append(replace(EventBlock([]), **{kind: new}))
             if kind == "requests":
                 self.tally.requests.used += len(new)
             if isinstance(new, Outcomes):
-                self._keep_rhythms(new, reading.times)
+                self._keep_rhythms(new, reading.times[news.timed])
         # Unreadable outcomes may be an outage, and hold time back. Other litter must not.
-        if self._has_outcomes or not is_unreadable.all():
+        if self._has_outcomes or len(reading.failures) < len(reading.times):
             self._read_at = now
-        return reading.times[reading.times > DAWN]
+        return reading
 
     def _count(self, reading: Reading, sign: int) -> None:
         left = ~reading.is_taken() & ~reading.is_unreadable()
@@ -233,17 +241,32 @@ class Ingest:
         state.records += len(rows)
         if self.time > before:
             state.moved_at = now
+
+    def _judge_legibility(self, reading: Reading, messages: Messages) -> None:
+        """Each kind is also judged alone: purchases may all fail among readable page views."""
+        state = self._state
         usual_gap = (self.time - (state.clock.first or self.time)) // max(state.records, 1)
-        state.legibility.read(
-            reading.failures,
-            np.minimum(reading.times, state.clock.latest),
-            messages.offsets[reading.positions],
-            harmless=max(lateness, USUAL_GAPS * usual_gap),
+        harmless = max(self._config.join.lateness, USUAL_GAPS * usual_gap)
+        times = reading.times.clip(max=state.clock.latest if state.records else NEVER)
+        offsets = messages.offsets[reading.positions]
+        state.legibility.setdefault(TOPIC, Legibility()).read(
+            reading.failures, times, offsets, harmless
         )
+        for kind, lost in reading.lost.items():
+            marks = reading.is_taken(kind)
+            marks[lost] = True
+            rows = np.flatnonzero(marks)
+            reasons = {int(rows.searchsorted(row)): reading.failures[row] for row in lost}
+            legibility = state.legibility.setdefault(kind, Legibility())
+            legibility.read(reasons, times[rows], offsets[rows], harmless)
 
     def _keep_rhythms(self, outcomes: Outcomes, times: Ints) -> None:
         state = self._state
         for event, rows in outcomes.event.groups():
-            own = np.minimum(outcomes.time[rows], state.clock.latest)
-            offset = int(outcomes.origin.offset[rows[-1]])
-            state.rhythms[event] = beat(state.rhythms.get(event), own, offset, times, state.records)
+            own, offsets = (
+                np.minimum(outcomes.time[rows], state.clock.latest),
+                outcomes.origin.offset[rows],
+            )
+            state.rhythms[event] = beat(
+                state.rhythms.get(event), own, offsets, times, state.records
+            )

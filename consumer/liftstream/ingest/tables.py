@@ -26,15 +26,14 @@ def build(
         return values
 
     units = fields.texts(column("unit"))
-    moments = lookup.column(mapping.paths("time"))
-    if kind == "requests":
-        moments = [now if moment is None else moment for moment in moments]
-    times, unfit = each(parse_time, moments, DAWN)
-    source = fields.where_from(mapping, "time")
-    for row, reason in unfit.items():
-        failures.setdefault(
-            row, f"{source} is missing" if moments[row] is None else f"{source}: {reason}"
-        )
+
+    def as_times(moments: list[Any]) -> tuple[list[Any], Failures]:
+        if kind == "requests":
+            moments = [now if moment is None else moment for moment in moments]
+        return each(parse_time, moments, DAWN)
+
+    times, unfit = fields.converted(mapping, "time", lookup, as_times)
+    failures = unfit | failures
     common = np.array(times, np.int64), hashes(units), np.array(units, object)
 
     if kind == "outcomes":

@@ -63,21 +63,22 @@ def _silences(inputs: Inputs, config: Config, assigned: int) -> Iterator[Trouble
             continue  # it has been told as such
         if inputs.is_quiet(topic) and (what := _silence(reports, inputs, config, assigned)):
             yield f"silent {topic}", "silent_topic", None, f"{topic!r} {what}. {remedy}"
-    for metric, pause in pauses(inputs.of("outcomes"), config).items():
-        if pause.is_outage:
+    for pause in pauses(inputs.topics().values(), config):
+        if pause.is_outage and not any(report.outage for report in inputs.topics()[pause.topic]):
+            metric = pause.metric
             message = (
                 f"The outcomes of {metric!r} stopped at {format_time(pause.last)} while other "
-                f"records flow on; about {pause.missed:,.0f} were to be expected since. {remedy} "
-                f"If the event has a new name, add it to metrics.{metric}.event and restart: that "
-                "stretch is then read again."
+                f"records flow on in {pause.topic!r}; about {pause.missed:,.0f} were to be "
+                f"expected since. {remedy} If the event has a new name, add it to "
+                f"metrics.{metric}.event and restart: that stretch is then read again."
             )
-            yield f"stopped {metric}", "silent_topic", metric, message
+            yield f"stopped {metric} in {pause.topic}", "silent_topic", metric, message
 
 
 def _silence(reports: list[Report], inputs: Inputs, config: Config, assigned: int) -> str | None:
     """What to say of a quiet topic, if it holds time back for longer than is usual."""
     heard, records = latest(reports), sum(report.records for report in reports)
-    if "outcomes" not in reports[0].kinds and (records or "profiles" not in reports[0].kinds):
+    if "outcomes" not in reports[0].kinds and (records or reports[0].kinds == ["requests"]):
         return None
     if heard.time == DAWN:
         start = min(

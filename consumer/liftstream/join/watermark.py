@@ -51,7 +51,7 @@ class Inputs(Struct):
         """No record of these kinds that is on time can now be earlier than this."""
         if not self._are_known(config, kinds):
             return DAWN
-        paused = pauses(self.of("outcomes"), config).values() if "outcomes" in kinds else ()
+        paused = pauses(self.topics().values(), config) if "outcomes" in kinds else ()
         pause = min((each.last for each in paused), default=NEVER)
         return min(self._allowed(report, pause, config) for report in self.of(*kinds))
 
@@ -114,7 +114,13 @@ class Inputs(Struct):
     def _are_known(self, config: Config, kinds: Sequence[Kind]) -> bool:
         topics = self.topics()
         wanted = {mapping.topic for kind in kinds for mapping in getattr(config, kind)}
-        return all(topic in topics and _is_whole(topics[topic]) for topic in wanted)
+        # While workers read a topic in different ways, one may be missing what another has mended.
+        return all(
+            topic in topics
+            and _is_whole(topics[topic])
+            and len({r.recipe for r in topics[topic]}) == 1
+            for topic in wanted
+        )
 
 
 def latest(reports: Iterable[Report]) -> Lead:

@@ -32,6 +32,12 @@ def fixed_settings(config: Config) -> Settings:
             which = f" of input {number + 1}" if number else ""
             for name in set(RECORDS[kind].__struct_fields__) - {"features"}:
                 settings[f"{kind}.{name}{which}"] = to_builtins(mapping.paths(name))
+            settings[f"{kind}.unwrap{which}"] = [mapping.unwrap] if mapping.unwrap else []
+            if isinstance(mapping.features, dict):
+                for name, paths in mapping.features.items():
+                    settings[f"{kind}.features.{name}{which}"] = to_builtins(listed(paths))
+            elif mapping.features != "features":
+                settings[f"{kind}.features{which}"] = listed(mapping.features)
             settings[f"{kind}.where{which}"] = dict.fromkeys(sorted(mapping.where), "...")
             for path, allowed in mapping.where.items():
                 settings[f"{kind}.where.{path}{which}"] = listed(allowed)

@@ -71,6 +71,18 @@ class Registry:
     def _new_serializer(self, record: type) -> Any:
         return AvroSerializer(self._client, json.dumps(avro_schema(record)), conf=dict(_BY_TOPIC))
 
+    def _is_registry(self) -> bool:
+        """A plain 404 may also come from a registry that is too old for what a record asks."""
+        try:
+            self._client.get_subjects()
+        except SchemaRegistryError as error:
+            return bool(error.http_status_code != 404)
+        except httpx2.HTTPError as error:
+            raise UnavailableError(
+                f"Schema Registry: {self._settings.redact(repr(error))}"
+            ) from None
+        return True
+
     @contextmanager
     def _asking(self) -> Iterator[None]:
         """A registry that is down, or that refuses the user, is no reason to reject a record."""
@@ -86,7 +98,7 @@ class Registry:
                 raise LiftstreamError(f"registry: the login was refused: {reason}.") from None
             if error.http_status_code >= 500 or error.http_status_code in (408, 429):
                 raise UnavailableError(f"Schema Registry: {reason}") from None
-            if error.error_code < 40_000 or error.error_code == error.http_status_code:
+            if error.error_code < 40_000 and not self._is_registry():
                 raise LiftstreamError(
                     f"registry.url: this is no Schema Registry: {reason}."
                 ) from None
