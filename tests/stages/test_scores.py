@@ -85,3 +85,4 @@ def test_until_there_is_a_model_the_split_decides_and_no_uplift_is_made_up(tmp_p
 def test_an_arm_that_the_split_has_retired_is_never_drawn(tmp_path, model):
     drawn = scores(tmp_path, model, 2_000, split={"control": 0.5, "small": 0.5})
     assert {score.arm for score in drawn} == {"control", "small"}
+    assert {score.best_arm for score in drawn} == {"small"}

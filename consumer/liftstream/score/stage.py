@@ -44,6 +44,9 @@ class Scoring:
         cost = np.array([settings.cost_of(arm, metric) for arm in arms])
         uplift = np.full((len(units), len(arms)), np.nan)
         uplift[:, 0] = 0
+        # Where no split is in force, every known arm is live.
+        planned = np.nan_to_num(settings.shares(units.time, arms))
+        planned[~planned.any(axis=1)] = 1
         columns: Columns = {"experiment": repeat(experiment), "metric": repeat(metric)}
         columns["unit"] = units.unit.tolist()
         if predictor:
@@ -53,14 +56,13 @@ class Scoring:
                 uplift[:, [arms.index(name) for name in names]] = predicted[:, ready]
                 for field, values in (("uplift", predicted), ("low", low), ("high", high)):
                     columns[field] = _by_arm(names, values[:, ready])
-                columns["best_arm"] = _named(arms, best_arms(uplift, cost))
+                columns["best_arm"] = _named(
+                    arms, best_arms(np.where(planned, uplift, np.nan), cost)
+                )
                 columns["no_data"] = _marked([settings.control, *treatments], no_data)
                 columns["estimator"] = repeat(predictor.estimator)
                 columns["model_version"] = repeat(predictor.version)
         if deciding and len(arms) > 1:
-            # Where no split is in force, every known arm is live.
-            planned = np.nan_to_num(settings.shares(units.time, arms))
-            planned[~planned.any(axis=1)] = 1
             planned /= planned.sum(axis=1, keepdims=True)
             probability = chances(uplift, cost, planned, settings.exploration)
             arm, propensity = draw(probability, units.key ^ mix(hashes([experiment])))
