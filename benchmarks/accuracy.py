@@ -5,19 +5,21 @@ python -m benchmarks.accuracy further [ESTIMATOR]  the same on problems of other
 python -m benchmarks.accuracy speed [ESTIMATOR]    CPU time a row, and size, of a mature model
 python -m benchmarks.accuracy recovery [ESTIMATOR] error after a swap, against a fresh model
 python -m benchmarks.accuracy coverage [STREAMS]   how often a watched interval ever misses
-python -m benchmarks.accuracy drift [STREAMS]      false alarms and delays of effect_drift
+python -m benchmarks.accuracy relative [STREAMS]   the same for the relative effect
+python -m benchmarks.accuracy alerts [STREAMS]     false alarms and median delays
 """
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from benchmarks import streams
 from benchmarks.further_problems import FURTHER_PROBLEMS
-from benchmarks.problems import PROBLEMS, SEEDS, Problem, Units, draw, root_pehe
+from benchmarks.problems import PROBLEMS, SEEDS, Array, Problem, Units, draw, root_pehe
 from liftstream import Model
+from liftstream.learn.alerts import Alert
 
 # Root PEHE on the same rows of grf 2.6.1 or EconML 0.17.1, whichever is lower, each with the
 # better of two leaf sizes.
@@ -120,24 +122,47 @@ def recovery(estimator: str = "auto") -> None:
 
 def coverage(count: int = 200) -> None:
     for make, rows, truth in streams.COVERAGE:
-        runs = np.array([[*looks(make(np.random.default_rng(s), rows))] for s in range(count)])
-        missed = ((runs[..., 0] > truth) | (runs[..., 1] < truth)).any(axis=1).mean()
-        unbounded = np.isinf(runs[:, -1, 0]).mean()
-        print(f"{make.__name__:16} ever missed {missed:.1%}, unbounded at the end {unbounded:.1%}")
+        runs = [[*looks(make(np.random.default_rng(s), rows))] for s in range(count)]
+        _show_coverage(make.__name__, np.array(runs), truth)
 
 
-def drift(count: int = 40) -> None:
-    for make, rows, *due in [*streams.STEADY, *streams.CHANGES]:
-        models = (trained(make(np.random.default_rng(s), rows), "aipw") for s in range(count))
-        runs = [[a.n for a in model.alerts if a.kind == "effect_drift"] for model in models]
-        if "effect_drift" in due:
-            delays = [min([n - rows / 2 for n in run if n > rows / 2] or [np.inf]) for run in runs]
-            print(f"{make.__name__:16} caught after a median {np.median(delays):.0f} rows")
-        else:
-            print(f"{make.__name__:16} false alarm in {np.mean([bool(r) for r in runs]):.1%}")
+def relative(count: int = 100) -> None:
+    for make, rows, truth in streams.RELATIVE:
+        runs = [[*relative_looks(*make(np.random.default_rng(s), rows))] for s in range(count)]
+        _show_coverage(make.__name__, np.array(runs), truth)
+
+
+def relative_looks(units: Units, propensity: Array) -> Iterator[tuple[float, float]]:
+    model = Model("aipw")
+    for at in range(0, len(units.y), 1_000):
+        model.learn_many(*(part[at : at + 1_000] for part in (*units[:3], propensity)))
+        effect = model.effect()
+        yield effect.relative_low, effect.relative_high
+
+
+def _show_coverage(name: str, runs: Array, truth: float) -> None:
+    missed = ((runs[..., 0] > truth) | (runs[..., 1] < truth)).any(axis=1).mean()
+    unbounded = np.isinf(runs[:, -1, 0]).mean()
+    print(f"{name:16} ever missed {missed:.1%}, unbounded at the end {unbounded:.1%}")
+
+
+def alerts(count: int = 40) -> None:
+    def runs(make: Callable[..., Units], rows: int) -> list[list[Alert]]:
+        return [trained(make(np.random.default_rng(s), rows), "aipw").alerts for s in range(count)]
+
+    for make, rows in streams.STEADY:
+        print(f"{make.__name__:16} an alert in {np.mean([*map(bool, runs(make, rows))]):.1%}")
+    for make, rows, kind, _ in streams.CHANGES:
+        raised, half = runs(make, rows), rows // 2
+        due = [[a.n - half for a in run if a.kind == kind and a.n > half] for run in raised]
+        delay = np.median([min(delays, default=np.inf) for delays in due])
+        misnamed = np.mean([any(a.kind != kind for a in run) for run in raised])
+        print(f"{make.__name__:16} {kind} after {delay:.0f} rows, another kind in {misnamed:.1%}")
 
 
 if __name__ == "__main__":
     command, *arguments = sys.argv[1:]
-    measure = {f.__name__: f for f in (error, further, speed, recovery, coverage, drift)}[command]
+    measure = {
+        f.__name__: f for f in (error, further, speed, recovery, coverage, relative, alerts)
+    }[command]
     measure(*(int(argument) if argument.isdigit() else argument for argument in arguments))

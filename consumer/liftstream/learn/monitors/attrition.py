@@ -36,6 +36,7 @@ class Attrition(Shift):
             start = int(lost.argmax()) // TICK * TICK
             piece, lost = piece[start:], lost[start:]
             self.begun[0], self.wealth[:] = True, HEAD_START * threshold
+            self.starts[:] = piece.positions[0]
         self.precision[:] = np.inf  # the difference to expect is known: none
         ticks, w, shares = piece.positions // TICK, piece.rows.w, piece.allotted.shares
         weight = shares[:, 0] * shares[:, arm] / np.maximum(shares[:, 0] + shares[:, arm], 1e-300)
@@ -51,7 +52,7 @@ class Attrition(Shift):
         )
 
     def conclude(self, n: int, atlas: Atlas) -> Change:
-        shifted = self._shifted(n, atlas)
+        shifted = self._shifted(n, atlas, favour=1.0)
         return self._change(n, shifted.since, shifted.average, shifted.error)
 
     def compare_apart(self, n: int) -> Change | None:

@@ -14,6 +14,7 @@ from liftstream_schemas.outputs import Balance, Overlap
 
 EDGES = np.array([0, 0.02, 0.05, 0.15, 0.3, 0.45, 0.55, 0.7, 0.85, 0.95, 0.98, 1])
 MEMORY = 50_000
+SOUND_ROWS = 2_000  # fewer may show no fault only because they are few
 SHOWN_FEATURES = 10
 # Each fault is measured so that 1 raises the alert, and less than a half ends its episode.
 APART_ROWS, THIN_SHARE, THIN_UNITS, SHORTFALL, IMBALANCE = 20, 0.05, 25, 0.15, 0.25
@@ -77,7 +78,7 @@ class OverlapCheck(Stateful):
     def begins_to_fail(self, n: int) -> bool:
         severity, was_failing = self._fault().severity, self.failing
         self.failing = severity >= (0.5 if was_failing else 1)
-        if severity < 0.1 and self.rows[:, COMPARED].min() > 0:
+        if severity < 0.1 and self.rows[:, COMPARED].sum() >= SOUND_ROWS:
             self.sound_at = n
         return self.failing and not was_failing
 
@@ -139,7 +140,7 @@ class OverlapCheck(Stateful):
         share = max(thin[side], lacking[side]) / max(rows[side], 1)
         return Fault(
             float(severity[side]),
-            f"about {share:.0%} of the units have had next to no chance of "
+            f"{share:.0%} or more of the units have had next to no chance of "
             f"{('{control}', '{arm}')[side]}, so the data cannot tell what {{arm}} does for them. "
             "The estimate leaves them out or extrapolates, and is withheld if they are many. "
             "Give every unit some chance of each arm, and log that chance as its propensity.",

@@ -88,14 +88,16 @@ class Shift(Detector):
         bets = Bets(self.wealth, self._prior, self.moments, self.rows, self.offset, self.precision)
         return _bet(bets, self._tails(), seen, float(threshold), float(margin))
 
-    def _shifted(self, n: int, atlas: Atlas) -> Shifted:
-        """Measures the shift, and starts anew."""
+    def _shifted(self, n: int, atlas: Atlas, favour: float = 0.0) -> Shifted:
+        """Measures the shift, and starts anew. ``favour`` is what the longest tail is spared in
+        standard errors, where a shift is likeliest to have been there all along."""
         lines = len(self._prior)
         line, stake = divmod(int((self.wealth * self._prior).argmax()), len(STAKES))
         total, weight, _ = self.sums[:, line].T
         clarity = np.sign(STAKES[stake]) * total / np.sqrt(weight + 1e-300)
         # The clearest tail owes some of that to luck. A longer one that is as good is less biased.
-        tail = int(np.where(clarity >= 0.95 * clarity.max(), weight, -1).argmax())
+        needed = 0.95 * clarity.max() - favour * (weight == weight.max())
+        tail = int(np.where(clarity >= needed, weight, -1).argmax())
         sums, since = self.sums[tail], int(self.starts[tail])
         where = _segment(sums[lines:], atlas) if len(sums) > lines else (None, 0.0, 0.0)
         self._restart(n, len(sums) - lines)
