@@ -15,7 +15,7 @@ from liftstream.dealing import merge_events
 from liftstream.files.credible import last_credible_time
 from liftstream.files.events import read_events
 from liftstream.files.opening import format_of
-from liftstream.ingest.health import Legibility
+from liftstream.ingest.legibility import Legibility
 from liftstream.ingest.reader import Recipe
 from liftstream.ingest.stage import Ingest, Source
 from liftstream.join.rhythms import pauses

@@ -3,68 +3,90 @@
 Both keep the offset at which they began, so that the stretch can be read again once it is mended.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from liftstream.blocks import Rhythm
+from liftstream.blocks import Outage, Outcomes, Rhythm, missed
 from liftstream.columns import Ints
-from liftstream.times import DAWN
+from liftstream.ingest.legibility import SUSPICIOUS, Legibility, Trouble
+from liftstream.ingest.reader import Reading
+from liftstream.times import DAWN, USUAL_GAPS
 
-# By how many the unreadable records of a stretch must outnumber the readable ones.
-SUSPICIOUS, OUTAGE = 3, 10
-FIRST_OUTAGE = 1_000  # unreadable records before any time is known, which are no longer litter
+TOPIC = "topic"
 
 
-class Trouble(Struct):
-    """A stretch that is mostly unreadable, or may yet turn out so."""
+class Gap(NamedTuple):
+    """Where a stretch begins in which records may have been missed."""
 
     offset: int
-    time: int  # at which it began
-    reason: str
-    records: int = 1
-    excess: int = 1
-    is_outage: bool = False
-    is_lasting: bool = False  # it hid so much time that it stays until it is mended
-
-    def hides(self, until: int, harmless: int) -> bool:
-        return self.records >= FIRST_OUTAGE if self.time == DAWN else until - self.time > harmless
+    time: int
+    is_outage: bool
 
 
-class Legibility(Struct):
-    trouble: Trouble | None = None
-    last_time: int = DAWN  # of a readable record
+class Health(Struct):
+    legibility: dict[str, Legibility] = field(default_factory=dict)  # of the topic, and by kind
+    rhythms: dict[str, Rhythm] = field(default_factory=dict)  # by event
 
-    def read(self, reasons: dict[int, str], times: Ints, offsets: Ints, harmless: int) -> None:
-        """A burst of litter that hides no more time than ``harmless`` ends by itself."""
-        readable = times.copy()
-        readable[list(reasons)] = DAWN
-        latest = np.maximum.accumulate(np.append(self.last_time, readable))  # before each row
-        self.last_time, start = int(latest[-1]), 0
-        for row in [*sorted(reasons), len(times)]:
-            if (trouble := self.trouble) and row > start and not trouble.is_lasting:
-                hides = trouble.hides(int(latest[start + 1]), harmless)
-                trouble.is_lasting = trouble.is_outage and hides
-                trouble.excess -= row - start
-                if trouble.excess <= 0 and not trouble.is_lasting:
-                    self.trouble = None
-            # A message that holds many records counts once.
-            if row < len(times) and (row == 0 or row > start or offsets[row] != offsets[row - 1]):
-                time = latest[row] if latest[row] > DAWN else times[row]
-                self._worsen(int(offsets[row]), int(time), reasons[row])
-            start = row + 1
+    def judge(self, reading: Reading, times: Ints, offsets: Ints, harmless: int) -> None:
+        """Each kind is also judged alone: purchases may all fail among readable page views."""
+        self.legibility.setdefault(TOPIC, Legibility()).read(
+            reading.failures, times, offsets, harmless
+        )
+        for kind, lost in reading.lost.items():
+            marks = reading.is_taken(kind)
+            marks[lost] = True
+            rows = np.flatnonzero(marks)
+            reasons = {int(rows.searchsorted(row)): reading.failures[row] for row in lost}
+            legibility = self.legibility.setdefault(kind, Legibility())
+            legibility.read(reasons, times[rows], offsets[rows], harmless)
 
-    def _worsen(self, offset: int, time: int, reason: str) -> None:
-        if (trouble := self.trouble) is None:
-            self.trouble = Trouble(offset, time, reason)
-            return
-        trouble.records, trouble.excess = trouble.records + 1, min(trouble.excess + 1, 2 * OUTAGE)
-        trouble.is_outage |= trouble.excess >= OUTAGE
-        if trouble.time == DAWN:
-            trouble.time = time
+    def listen(self, outcomes: Outcomes, times: Ints, latest: int, records: int) -> None:
+        """``times`` are those of all the batch's records, and none is credible after ``latest``."""
+        for event, rows in outcomes.event.groups():
+            own, offsets = np.minimum(outcomes.time[rows], latest), outcomes.origin.offset[rows]
+            self.rhythms[event] = _beat(self.rhythms.get(event), own, offsets, times, records)
+
+    def outage(self) -> Outage | None:
+        found = (Outage(t.offset, t.reason) for t in self._troubles().values() if t.is_outage)
+        return min(found, default=None)
+
+    def holds(self, is_quiet: bool) -> Iterator[int]:
+        """The times after which outcomes may be among the unreadable records."""
+        for name, trouble in self._troubles().items():
+            is_suspect = trouble.excess >= SUSPICIOUS and not is_quiet
+            if name in (TOPIC, "outcomes") and (trouble.is_outage or is_suspect):
+                yield trouble.time
+
+    def gaps(self, metrics: list[list[str]], records: int, beginning: int) -> Iterator[Gap]:
+        for trouble in self._troubles().values():
+            yield Gap(trouble.offset, trouble.time, trouble.is_outage)
+        for events in metrics:
+            if own := [self.rhythms[event] for event in events if event in self.rhythms]:
+                last = max(own, key=lambda rhythm: rhythm.last)
+                yield Gap(last.offset, last.last, missed(own, records) >= USUAL_GAPS)
+            else:  # other partitions may have had them, and only the join can tell since when
+                yield Gap(beginning, DAWN, False)
+
+    def rewind(self, time: int) -> None:
+        self.legibility = {name: Legibility(last_time=time) for name in self.legibility}
+
+    def give_up(self, is_complete: bool, before: int) -> None:
+        """Ends every outage of input declared complete, and a lasting one from before a time."""
+        for name, trouble in self._troubles().items():
+            if trouble.is_outage and (
+                is_complete or (trouble.is_lasting and trouble.time < before)
+            ):
+                self.legibility[name].trouble = None
+
+    def _troubles(self) -> dict[str, Trouble]:
+        return {name: each.trouble for name, each in self.legibility.items() if each.trouble}
 
 
-def beat(rhythm: Rhythm | None, own: Ints, offsets: Ints, times: Ints, records: int) -> Rhythm:
+def _beat(rhythm: Rhythm | None, own: Ints, offsets: Ints, times: Ints, records: int) -> Rhythm:
     """An event's rhythm after a batch, given its own times and offsets, and all records' times."""
     last = int(own.max())
     rhythm = rhythm or Rhythm(0, int(own.min()), int(own.min()), 0, 0, 0)

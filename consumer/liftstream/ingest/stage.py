@@ -1,6 +1,5 @@
 """The ingest stage of one input partition."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -9,11 +8,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from liftstream.blocks import EventBlock, Outage, Outcomes, Report, Rhythm, missed
-from liftstream.columns import Bools, Ints
+from liftstream.blocks import EventBlock, Outcomes, Report
+from liftstream.columns import Bools
 from liftstream.config import Config
 from liftstream.ingest.clock import Clock
-from liftstream.ingest.health import SUSPICIOUS, Legibility, Trouble, beat
+from liftstream.ingest.health import Health
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.reader import Deserializers, Reader, Reading, Recipe
 from liftstream.ingest.rereading import News
@@ -25,7 +24,6 @@ from liftstream.times import DAWN, NEVER, USUAL_GAPS
 from liftstream_schemas import Reject
 
 RAW_BYTES = 64_000
-TOPIC = "topic"  # legibility is judged over all records, and over those of each kind
 
 
 class Source(NamedTuple):
@@ -40,12 +38,6 @@ class Pass(Struct):
     recipe: Recipe
 
 
-class Gap(NamedTuple):
-    offset: int
-    time: int
-    is_outage: bool
-
-
 class IngestState(Struct):
     recipe: Recipe
     clock: Clock = field(default_factory=Clock)
@@ -54,8 +46,7 @@ class IngestState(Struct):
     cut: Literal["no", "start", "all"] = "no"
     since: dict[str, int] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
-    legibility: dict[str, Legibility] = field(default_factory=dict)  # of the topic, and by kind
-    rhythms: dict[str, Rhythm] = field(default_factory=dict)
+    health: Health = field(default_factory=Health)
     passes: list[Pass] = field(default_factory=list)  # while a stretch is being read again
     rewound_to: int = DAWN  # the time at which that stretch begins
 
@@ -97,8 +88,13 @@ class Ingest:
         """The offset to go on from. With a new recipe, that is where its outages began."""
         state = self._state
         earlier, state.recipe = state.recipe, self.recipe
-        gaps = list(self._gaps(earlier, beginning)) if self.recipe.mends(earlier) else []
-        if not gaps or (start := min(gap.offset for gap in gaps)) >= position:
+        metrics = earlier.metrics if self._has_outcomes else []
+        gaps = list(state.health.gaps(metrics, state.records, beginning))
+        if (
+            not gaps
+            or not self.recipe.mends(earlier)
+            or (start := min(gap.offset for gap in gaps)) >= position
+        ):
             return position
         if self._has_outcomes and any(gap.is_outage and gap.offset < beginning for gap in gaps):
             # Retention has deleted some of it, so the units that it may concern get no row.
@@ -108,9 +104,7 @@ class Ingest:
             Pass(position, earlier),
             *(each for each in state.passes if each.end > position),
         ]
-        state.legibility = {
-            name: Legibility(last_time=state.rewound_to) for name in state.legibility
-        }
+        state.health.rewind(state.rewound_to)
         return min(max(start, beginning), position)
 
     def read(self, messages: Messages, now: int, output: Output) -> list[Reading]:
@@ -126,25 +120,16 @@ class Ingest:
         """Notes how far reading has come. A declaration of completeness gives up on an outage."""
         state, limit = self._state, self._config.join.max_silence
         state.passes = [each for each in state.passes if each.end > position]
-        for name, trouble in self._troubles().items():
-            is_overdue = limit is not None and self.time - trouble.time > limit
-            if trouble.is_outage and (is_complete or (trouble.is_lasting and is_overdue)):
-                state.legibility[name].trouble = None
+        state.health.give_up(is_complete, before=DAWN if limit is None else self.time - limit)
 
     def report(
         self, partitions: int, drained_at: int | None, until: int | None = None, end: int = 0
     ) -> Report:
         """``drained_at`` is the last moment when the partition is known to have had no more."""
-        state, troubles = self._state, self._troubles()
+        state = self._state
         quiet = drained_at is not None and drained_at - self._read_at >= self._config.join.quiet
         holds = [state.rewound_to] if state.passes else []
-        holds += (
-            trouble.time
-            for name, trouble in troubles.items()
-            if self._has_outcomes and name in (TOPIC, "outcomes")
-            if trouble.is_outage or (trouble.excess >= SUSPICIOUS and not quiet)
-        )
-        outages = (Outage(each.offset, each.reason) for each in troubles.values() if each.is_outage)
+        holds += state.health.holds(quiet) if self._has_outcomes else ()
         return Report(
             self.recipe.kinds,
             *self.source,
@@ -155,8 +140,8 @@ class Ingest:
             first=state.clock.first,
             time=state.clock.time,
             hold=min(holds, default=None),
-            outage=min(outages, default=None),
-            rhythms=dict(state.rhythms),
+            outage=state.health.outage(),
+            rhythms=dict(state.health.rhythms),
             moved_at=state.moved_at,
             quiet_at=drained_at if quiet else None,
             cut=state.cut,
@@ -167,21 +152,6 @@ class Ingest:
 
     def save(self) -> None:
         self._store.save("ingest", self._state)
-
-    def _troubles(self) -> dict[str, Trouble]:
-        return {name: each.trouble for name, each in self._state.legibility.items() if each.trouble}
-
-    def _gaps(self, recipe: Recipe, beginning: int) -> Iterator[Gap]:
-        """The stretches up to the present in which a recipe may have missed records."""
-        state = self._state
-        for trouble in self._troubles().values():
-            yield Gap(trouble.offset, trouble.time, trouble.is_outage)
-        for events in recipe.metrics if self._has_outcomes else ():
-            if own := [state.rhythms[event] for event in events if event in state.rhythms]:
-                last = max(own, key=lambda rhythm: rhythm.last)
-                yield Gap(last.offset, last.last, missed(own, state.records) >= USUAL_GAPS)
-            else:  # other partitions may have had them, and only the join can tell since when
-                yield Gap(beginning, DAWN, False)
 
     @property
     def _fates(self) -> Fates:
@@ -210,14 +180,17 @@ class Ingest:
             )
             rejected = position
         self._tell_time(reading, news.timed, messages, now)
-        self._judge_legibility(reading, messages)
+        self._judge(reading, messages)
         for kind, rows, table in reading.taken:
             new = table[news.taken[kind][rows]]
             output.event_blocks.append(replace(EventBlock([]), **{kind: new}))
             if kind == "requests":
                 self.tally.requests.used += len(new)
             if isinstance(new, Outcomes):
-                self._keep_rhythms(new, reading.times[news.timed])
+                state = self._state
+                state.health.listen(
+                    new, reading.times[news.timed], state.clock.latest, state.records
+                )
         # Unreadable outcomes may be an outage, and hold time back. Other litter must not.
         if self._has_outcomes or len(reading.failures) < len(reading.times):
             self._read_at = now
@@ -242,31 +215,9 @@ class Ingest:
         if self.time > before:
             state.moved_at = now
 
-    def _judge_legibility(self, reading: Reading, messages: Messages) -> None:
-        """Each kind is also judged alone: purchases may all fail among readable page views."""
+    def _judge(self, reading: Reading, messages: Messages) -> None:
         state = self._state
         usual_gap = (self.time - (state.clock.first or self.time)) // max(state.records, 1)
         harmless = max(self._config.join.lateness, USUAL_GAPS * usual_gap)
         times = reading.times.clip(max=state.clock.latest if state.records else NEVER)
-        offsets = messages.offsets[reading.positions]
-        state.legibility.setdefault(TOPIC, Legibility()).read(
-            reading.failures, times, offsets, harmless
-        )
-        for kind, lost in reading.lost.items():
-            marks = reading.is_taken(kind)
-            marks[lost] = True
-            rows = np.flatnonzero(marks)
-            reasons = {int(rows.searchsorted(row)): reading.failures[row] for row in lost}
-            legibility = state.legibility.setdefault(kind, Legibility())
-            legibility.read(reasons, times[rows], offsets[rows], harmless)
-
-    def _keep_rhythms(self, outcomes: Outcomes, times: Ints) -> None:
-        state = self._state
-        for event, rows in outcomes.event.groups():
-            own, offsets = (
-                np.minimum(outcomes.time[rows], state.clock.latest),
-                outcomes.origin.offset[rows],
-            )
-            state.rhythms[event] = beat(
-                state.rhythms.get(event), own, offsets, times, state.records
-            )
+        state.health.judge(reading, times, messages.offsets[reading.positions], harmless)
