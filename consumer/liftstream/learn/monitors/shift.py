@@ -93,10 +93,11 @@ class Shift(Detector):
         standard errors, where a shift is likeliest to have been there all along."""
         lines = len(self._prior)
         line, stake = divmod(int((self.wealth * self._prior).argmax()), len(STAKES))
-        total, weight, _ = self.sums[:, line].T
+        total, weight, squares = self.sums[:, line].T
         clarity = np.sign(STAKES[stake]) * total / np.sqrt(weight + 1e-300)
         # The clearest tail owes some of that to luck. A longer one that is as good is less biased.
-        needed = 0.95 * clarity.max() - favour * (weight == weight.max())
+        noise = np.sqrt(squares.max() / weight.max())
+        needed = 0.95 * clarity.max() - favour * noise * (weight == weight.max())
         tail = int(np.where(clarity >= needed, weight, -1).argmax())
         sums, since = self.sums[tail], int(self.starts[tail])
         where = _segment(sums[lines:], atlas) if len(sums) > lines else (None, 0.0, 0.0)
