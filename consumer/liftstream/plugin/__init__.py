@@ -3,18 +3,19 @@
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn.registry import LearnerChoice, learner
-from liftstream.plugin import moments
 from liftstream.plugin.batch import Batch, Contrast, Inputs, Pair
 from liftstream.plugin.comparison import Comparison
 from liftstream.plugin.explaining import Column, finding, importance
 from liftstream.plugin.intervals import confidence_sequence
 from liftstream.plugin.lifting import PerTreatment
+from liftstream.plugin.moments import EVENTS, half_width, row_skew, settled, skew
 from liftstream.plugin.roles import Estimate, Estimator, Learner, State, require
 from liftstream.plugin.signing import Signer
 from liftstream.plugin.wording import rule
 from liftstream_schemas.outputs import Explanation, Finding
 
 __all__ = [
+    "EVENTS",
     "Batch",
     "Bools",
     "Bytes",
@@ -37,9 +38,12 @@ __all__ = [
     "State",
     "confidence_sequence",
     "finding",
+    "half_width",
     "importance",
     "learner",
-    "moments",
     "require",
+    "row_skew",
     "rule",
+    "settled",
+    "skew",
 ]

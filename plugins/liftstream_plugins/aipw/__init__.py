@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from liftstream.plugin import Batch, Estimate, Estimator, State, moments, require
+from liftstream.plugin import Batch, Estimate, Estimator, State, half_width, require
 from liftstream_plugins.aipw.relative import relative_effect
 from liftstream_plugins.aipw.strata import Apart, Mixed, Stratum, Terms
 
@@ -49,7 +49,7 @@ class Aipw(Estimator):
         error, errors = math.sqrt(whole.covariance[0, 0]), math.inf
         if whole.settled:
             alpha = self._alpha / len(self._mixed)
-            errors = moments.half_width(whole.size, alpha, self._planned_rows, whole.skew)
+            errors = half_width(whole.size, alpha, self._planned_rows, whole.skew)
         margin = error * errors if whole.settled else math.inf
         relative = relative_effect(effect, control, whole.covariance, errors)
         absolute = effect, error, effect - margin, effect + margin

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from liftstream.plugin import Batch, Floats, moments
+from liftstream.plugin import EVENTS, Batch, Floats, row_skew, settled, skew
 
 MIN_ROWS = 5
 OVERLAP = 0.8
@@ -67,7 +67,7 @@ class Mixed:
             self.leverages[at] += _powers(lever)
             self.noise[at] += squares.sum(), (squares * lever * lever).sum()
             self.spread[at] += (1 / batch.propensity[:, side].take(rows) - 1).sum()
-        self.settled |= moments.settled(*self.outcomes)
+        self.settled |= settled(*self.outcomes)
 
     def overlaps(self) -> bool:
         """Weighted, each arm's rows should stand for all rows. Where some kinds of unit never get
@@ -84,18 +84,18 @@ class Mixed:
         covariance = np.einsum("ia,ab,jb->ij", centring, self.products, centring)
         covariance[[0, 1], [0, 1]] = covariance.diagonal().clip(0)
         covariance *= self.rows / (self.rows - 1)
-        skew, (squares, cubes) = moments.row_skew(*self.outcomes), self.leverages[:, 2:].T
-        covariance += _of_sides(self._unseen(skew))
-        skew *= abs(cubes[0] - cubes[1]) / squares.sum() ** 1.5
-        return Stratum(self.rows, means, covariance / total**2, float(skew), self.settled)
+        skewness, (squares, cubes) = row_skew(*self.outcomes), self.leverages[:, 2:].T
+        covariance += _of_sides(self._unseen(skewness))
+        skewness *= abs(cubes[0] - cubes[1]) / squares.sum() ** 1.5
+        return Stratum(self.rows, means, covariance / total**2, float(skewness), self.settled)
 
-    def _unseen(self, skew: float) -> Floats:
+    def _unseen(self, skewness: float) -> Floats:
         """By side, the variance that its heaviest rows have yet to show. Under a bandit, a losing
         arm's few late rows weigh most, and may be too few to hold one of its rare events."""
         rows, _, squares, cubes = self.leverages.T
         missing = (self.noise[:, 0] / rows * squares - self.noise[:, 1]).clip(0)
-        inverse_events = (skew * cubes / squares**1.5) ** 2
-        unseen: Floats = missing * np.minimum(moments.EVENTS * inverse_events, 1)
+        inverse_events = (skewness * cubes / squares**1.5) ** 2
+        unseen: Floats = missing * np.minimum(EVENTS * inverse_events, 1)
         return unseen
 
 
@@ -114,7 +114,7 @@ class Apart:
             rows = (batch.apart > 0) & (batch.w == arm)
             y, weight = batch.y[rows] - origin, batch.apart[rows]
             self.sums[arm] += [_powers(y, weight**k) for k in range(3)]
-            self.settled[arm] |= moments.settled(*self.sums[[0, arm], 0])
+            self.settled[arm] |= settled(*self.sums[[0, arm], 0])
 
     def stratum(self, arm: int, mixed_rows: int) -> Stratum | None:
         """A weighted mean has the variance ``sum(v^2 (y - mean)^2) / sum(v)^2``."""
@@ -125,8 +125,8 @@ class Apart:
         means = once[1] / once[0]
         squares = (twice[2] - 2 * means * twice[1] + means * means * twice[0]).clip(0)
         covariance = _of_sides(squares / once[0] ** 2 * plain[0] / (plain[0] - 1))
-        both, skew = np.array([means[1] - means[0], means[0]]), moments.skew(*plain.T)
-        return Stratum(float(once[0].min()), both, covariance, skew, bool(self.settled[arm]))
+        both, skewness = np.array([means[1] - means[0], means[0]]), skew(*plain.T)
+        return Stratum(float(once[0].min()), both, covariance, skewness, bool(self.settled[arm]))
 
 
 def _of_sides(variances: Floats) -> Floats:
