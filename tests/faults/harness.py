@@ -64,7 +64,8 @@ class Harness:
 
     def _producer(self, name):
         settings = {"transactional.id": f"{self.app.name}-{name}", "retry.backoff.ms": 10}
-        producer = Producer(self.app.client | settings | {"reconnect.backoff.max.ms": 200})
+        settings |= {"reconnect.backoff.max.ms": 200, "queue.buffering.max.messages": 0}
+        producer = Producer(self.app.client | settings)
         producer.init_transactions(60)
         return producer
 
