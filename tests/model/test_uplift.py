@@ -68,5 +68,6 @@ def test_the_state_stops_growing():
         x, w = rng.normal(size=(100_000, 10)), rng.integers(2, size=100_000)
         model.learn_many(x, w, w * x[:, 0] + rng.normal(size=100_000))
         sizes.append(len(model.to_bytes()))
-    assert sizes[2] < 1.001 * sizes[1] < 4e6
+    # The evaluation holds one choice of segments or two, by turns, which differ by some kB.
+    assert sizes[2] < sizes[1] + 10_000 < 4e6
     assert len(model.predictor_bytes()) < 2e5
