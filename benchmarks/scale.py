@@ -110,7 +110,7 @@ def units() -> None:
 
 
 def experiments() -> None:
-    workload = Workload(4_000_000, experiments=200)
+    workload = Workload(3_000_000, experiments=200)
     with application() as app:
         workload.send(app)
         worker = app.start()

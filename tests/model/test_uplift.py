@@ -1,11 +1,14 @@
 """Uplift against a known truth."""
 
+import weakref
+
 import numpy as np
 import pytest
 
 from benchmarks.accuracy import BATCH_FOREST, trained
 from benchmarks.problems import draw, root_pehe
 from liftstream import Model
+from liftstream.learn.predictor import Predictor
 
 
 @pytest.mark.parametrize(
@@ -71,3 +74,12 @@ def test_the_state_stops_growing():
     # The evaluation holds one choice of segments or two, by turns, which differ by some kB.
     assert sizes[2] < sizes[1] + 10_000 < 4e6
     assert len(model.predictor_bytes()) < 2e5
+
+
+def test_a_predictor_that_is_replaced_is_freed_without_the_collector():
+    rng, model = np.random.default_rng(0), Model()
+    model.learn_many(rng.normal(size=(900, 2)), rng.integers(2, size=900), rng.normal(size=900))
+    predictor = Predictor.from_bytes(model.predictor_bytes())
+    scorers = list(map(weakref.ref, predictor.scorers.values()))
+    del predictor
+    assert [scorer() for scorer in scorers] == [None, None]

@@ -1,5 +1,6 @@
 """The worker: prepares the application, then runs sessions until it is stopped or done."""
 
+import gc
 import shutil
 import sqlite3
 import threading
@@ -91,6 +92,8 @@ class Worker:
         warm_up(estimators(config))
         runs.warm_up()
         Features.of([{"": 0}])[:1]
+        if not gc.get_freeze_count():
+            gc.freeze()  # what numba has built stays, and need not be scanned again
 
         stored = read_manifest(clients, topics.settings) if topics.settings in existing else {}
         existing = cluster.partition_counts(admin)

@@ -1,5 +1,6 @@
 """Lifts a model of one contrast to any number of arms, and to effects that change."""
 
+import weakref
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -52,7 +53,9 @@ class PerTreatment(Estimator):
 
     def _widen(self, treatments: int) -> None:
         for arm in range(len(self._treatments) + 1, treatments + 1):
-            self._treatments[arm] = _Treatment(partial(self.new_comparison, self.seed + arm))
+            # No cycle, so that an estimator that is replaced frees its arrays at once.
+            new = partial(type(self).new_comparison, weakref.proxy(self), self.seed + arm)
+            self._treatments[arm] = _Treatment(new)
 
     def state(self) -> State:
         return {"treatments": [t.state(t.model.state()) for t in self._treatments.values()]}
