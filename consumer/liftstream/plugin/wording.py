@@ -21,9 +21,9 @@ def _condition(column: Column, bins: Bools) -> str:
             for b in np.flatnonzero(bins != others)
         ]
         return f"{name} is {'not ' if others else ''}{(' nor ' if others else ' or ').join(named)}"
-    if not bins[1:].any():
+    if not len(filled := np.flatnonzero(bins & np.isfinite(column.edges))):
         return f"{name} is missing"
-    first, last = 1 + np.flatnonzero(bins[1:])[[0, -1]]
+    first, last = filled[[0, -1]]
     below = last + 1 < len(bins) and np.isfinite(column.edges[last + 1])
     text = f"{name} < {_edge(column, last + 1)}" if below else f"{name} is present"
     if column.edges[1:4].tolist() == [0, 1, np.inf] and (below or first > 1):
