@@ -74,6 +74,21 @@ def test_a_torn_foreign_or_newer_checkpoint_is_refused_by_name(halfway):
     assert keyed(app.read("joined")) == ALL_ROWS
 
 
+def test_a_whole_checkpoint_that_is_not_the_last_is_not_resumed_from(halfway):
+    app, topic = halfway, f"{halfway.name}.internal.ingest-state"
+    first, scores = {}, len(app.read("scores"))
+    for message in app.messages("internal.ingest-state"):
+        first.setdefault(message.key(), message)
+    app.send(app.assignments, EVENTS[0][:30])
+    app.run(START + 500)
+    for message in first.values():
+        app.producer.produce(topic, message.value(), message.key(), message.partition())
+    app.producer.flush(30)
+    worker = app.start()
+    wait_for(lambda: "does not show the last checkpoint" in worker.log.read_text())
+    assert len(app.read("scores")) == scores + 30
+
+
 def test_a_lost_state_topic_is_never_silently_reset(halfway):
     app, topic = halfway, f"{halfway.name}.internal.join-state"
     delete(app, topic)

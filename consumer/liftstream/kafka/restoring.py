@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
+from liftstream.errors import UnavailableError
 from liftstream.kafka import cluster
 from liftstream.kafka.changelog import Changelog
 from liftstream.kafka.cluster import Place
@@ -13,8 +14,9 @@ from liftstream.kafka.reading import stretches
 
 def restore(
     changelogs: Sequence[Changelog], member: Consumer, reader: Consumer, admin: AdminClient
-) -> Iterator[None]:
-    """Works in slices, between which the caller keeps its place in the group."""
+) -> Iterator[str]:
+    """Works in slices, between which the caller keeps its place in the group. Each says what is
+    being waited for."""
     committed = yield from _await_previous_owners(changelogs, member)
     yield from _read(changelogs, reader, admin)
     doubtful = [log for log in changelogs if not log.verify()]
@@ -22,6 +24,16 @@ def restore(
         for log in stale:
             log.forget_cache()
         yield from _read(stale, reader, admin)
+    # The group's offsets carry each head's number, which tells a whole state from the latest one.
+    if behind := [
+        log for log in changelogs if log.head and log.head.sequence < committed.get(log.task, 0)
+    ]:
+        for log in behind:
+            log.forget_cache()
+        raise UnavailableError(
+            f"{behind[0].place} does not show the last checkpoint that {behind[0].task} committed. "
+            "If Kafka has lost it, start afresh with `liftstream reset`."
+        )
     for log in changelogs:
         if log.head is None and (log.task in committed or log.cached is not None):
             raise log.refusal("is gone, though the task has run before")
@@ -31,8 +43,8 @@ def restore(
 
 def _await_previous_owners(
     changelogs: Sequence[Changelog], member: Consumer
-) -> Generator[None, None, set[Place]]:
-    """Returns the tasks with committed offsets, which Kafka tells once no transaction holds any."""
+) -> Generator[str, None, dict[Place, int]]:
+    """Returns each task's last committed head, which Kafka tells once no transaction holds any."""
     while changelogs:
         try:
             found = member.committed([log.task.at(0) for log in changelogs], timeout=1)
@@ -42,16 +54,20 @@ def _await_previous_owners(
                 KafkaError.UNSTABLE_OFFSET_COMMIT,
             ):
                 raise
-            yield
+            yield "the transaction of an earlier owner"
             continue
         for each in found:
             if each.error is not None:
                 raise KafkaException(each.error)
-        return {Place(each.topic, each.partition) for each in found if each.offset >= 0}
-    return set()
+        return {
+            Place(each.topic, each.partition): int(note) if note.isdecimal() else 0
+            for each in found
+            if each.offset >= 0 and (note := each.metadata or "0")
+        }
+    return {}
 
 
-def _read(changelogs: Sequence[Changelog], reader: Consumer, admin: AdminClient) -> Iterator[None]:
+def _read(changelogs: Sequence[Changelog], reader: Consumer, admin: AdminClient) -> Iterator[str]:
     by_task = {str(log.task): log for log in changelogs}
     # The true end, since a fenced worker's open transaction may hide committed state behind it.
     ends = cluster.ends(admin, {log.place for log in changelogs})
@@ -74,5 +90,5 @@ def _read(changelogs: Sequence[Changelog], reader: Consumer, admin: AdminClient)
                 unread.discard(place)
         for log in changelogs:
             log.store.commit()
-        yield
+        yield f"the end of {', '.join(sorted(map(str, unread)))}"
     reader.unassign()

@@ -84,7 +84,11 @@ class Session:
         """Restores and runs one assignment, for as long as it stands."""
         started = time.monotonic()
         log.info("restoring", partitions=len(places))
-        for _ in share.restore(places):
+        told = started
+        for awaited in share.restore(places):
+            if time.monotonic() > told + REQUEST_SECONDS:
+                told = time.monotonic()
+                log.warning("still restoring", waiting_for=awaited)
             self._poll_idly(0)
             if self._assigned is not places or self._stopping():
                 return
@@ -142,7 +146,7 @@ class Session:
             task.log(producer.produce)
         # All offsets, every time: they fence a worker that has lost its tasks, and they make a
         # task's next owner wait for this transaction.
-        offsets = [task.place.at(task.position) for task in tasks]
+        offsets = [task.offset() for task in tasks]
         producer.send_offsets_to_transaction(offsets, self._generation, REQUEST_SECONDS)
         producer.commit_transaction(2 * REQUEST_SECONDS)
         for task in tasks:

@@ -53,7 +53,7 @@ class Share:
         self.learns: list[LearnTask] = []
         self._partition_counts: dict[str, int] = {}
 
-    def restore(self, places: Sequence[Place]) -> Iterator[None]:
+    def restore(self, places: Sequence[Place]) -> Iterator[str]:
         application = self._application
         for place in places:
             log = Changelog(place, self._state_place(place), application.id, application.cache)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TypeVar
 
-from confluent_kafka import Message
+from confluent_kafka import Message, TopicPartition
 
 from liftstream.blocks import Completion, EventBlock, Report, RowBlock
 from liftstream.config import Config
@@ -64,6 +64,11 @@ class Task(ABC):
     def log(self, produce: Produce) -> None:
         if self._unsaved:
             self._log_state(produce, None)
+
+    def offset(self) -> TopicPartition:
+        """For the group, with the number of the head that goes with it."""
+        head = self.changelog.head
+        return TopicPartition(*self.place, self.position, str(head.sequence if head else 0))
 
     def committed(self) -> None:
         if self._logged:
