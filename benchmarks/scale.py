@@ -8,10 +8,11 @@ import json
 import signal
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.workload import HOUR_MS, SETTINGS, Workload
 from tests.support.app import App
@@ -33,12 +34,14 @@ def with_open_windows(count: int, units: int, **options) -> Workload:
     return Workload(units, OPEN_MS / count, **options)
 
 
-def consumed(app: App, topic: str) -> int:
-    request = app.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(app.name)])
-    if request[app.name].exception():
-        return 0
-    partitions = request[app.name].result().topic_partitions
-    return sum(max(each.offset, 0) for each in partitions if each.topic == topic)
+def consumed(app: App) -> Iterator[int]:
+    """The assignments committed so far, each time it is asked. The admin client's own call for this
+    crashes while a new broker elects its coordinator."""
+    settings = {"group.id": app.name, "isolation.level": "read_uncommitted"}
+    partitions = [TopicPartition(app.assignments, partition) for partition in range(4)]
+    with closing(Consumer(app.client | settings | {"enable.auto.commit": False})) as consumer:
+        while True:
+            yield sum(max(each.offset, 0) for each in consumer.committed(partitions, 120))
 
 
 def megabytes(worker, field: str) -> float:
@@ -52,13 +55,11 @@ def disk_bytes(folder: Path, pattern: str) -> int:
 
 def follow(app: App, worker, units: int) -> list[tuple[float, int, float]]:
     """Samples of time, assignments read and resident megabytes, until all are read."""
-    samples = []
+    samples, counts = [], consumed(app)
     while not samples or samples[-1][1] < units:
         if worker.poll() is not None:
             raise RuntimeError(worker.log.read_text())
-        samples.append(
-            (time.monotonic(), consumed(app, app.assignments), megabytes(worker, "VmRSS"))
-        )
+        samples.append((time.monotonic(), next(counts), megabytes(worker, "VmRSS")))
         time.sleep(0.5)
     return samples
 
