@@ -172,8 +172,15 @@ class Harness:
         self._delete_state_folder()
 
     def broker_restart(self):
+        """Amid open transactions, but not between a commit and its markers: a lone Kafka 4.4 broker
+        that is killed there may never write them, which no client can mend."""
         self.at_work()
+        for worker in self._live:
+            worker.send_signal(signal.SIGSTOP)
+        time.sleep(1)
         self.broker.kill()
+        for worker in self._live:
+            worker.send_signal(signal.SIGCONT)
         self.broker.start()
 
     def aborted_upstream(self):
