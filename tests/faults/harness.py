@@ -19,6 +19,7 @@ from unittest.mock import patch
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
+from liftstream.learn import registry
 from tests.faults import slow_plugin
 from tests.faults.verifier import verify
 from tests.support import reference
@@ -287,6 +288,7 @@ def soak(folder, faults, seed, report=lambda line: None):
         running_broker(**BROKER) as broker,
         closing(App(broker.address, folder, settings)) as app,
     ):
+        registry._points.cache_clear()  # so that the verifier's replay finds the slow plugin
         harness = Harness(broker, app, seed, faults)
         harness.recovered()
         for number, fault in enumerate(plan[:faults], 1):
