@@ -101,7 +101,8 @@ def test_batching_restoring_and_looking_change_no_estimator():
         return model, found
 
     model, at_once = taught([])
-    assert [alert.kind for alert in model.alerts] == ["effect_drift"]
+    assert [alert.kind for alert in model.alerts] == ["feature_drift", "effect_drift"]
+    assert "cents" in model.alerts[0].message()
     assert taught([7, 333, 5_050, 12_550, 12_777])[1] == at_once
     rows = Features.of([{"member": True, "town": "1"}, {}])
     published = Predictor.from_bytes(model.predictor_bytes())
