@@ -102,7 +102,7 @@ def test_batching_restoring_and_looking_change_no_estimator():
 
     model, at_once = taught([])
     assert [alert.kind for alert in model.alerts] == ["feature_drift", "effect_drift"]
-    assert "cents" in model.alerts[0].message()
+    assert model.alerts[0].segment.startswith("time")  # a clock drifts by its nature
     assert taught([7, 333, 5_050, 12_550, 12_777])[1] == at_once
     rows = Features.of([{"member": True, "town": "1"}, {}])
     published = Predictor.from_bytes(model.predictor_bytes())
