@@ -173,12 +173,12 @@ class Harness:
         self._delete_state_folder()
 
     def broker_restart(self):
-        """Amid open transactions, but not between a commit and its markers: a lone Kafka 4.4 broker
-        that is killed there may never write them, which no client can mend."""
+        """Once the workers' transactions have timed out: a lone Kafka 4.4 broker that is killed
+        amid one may never write its markers, and the workers then wait for ever."""
         self.at_work()
         for worker in self._live:
             worker.send_signal(signal.SIGSTOP)
-        time.sleep(1)
+        time.sleep(TIMEOUT + 3)
         self.broker.kill()
         for worker in self._live:
             worker.send_signal(signal.SIGCONT)
