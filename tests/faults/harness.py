@@ -173,8 +173,8 @@ class Harness:
         self._delete_state_folder()
 
     def broker_restart(self):
-        """Once the workers' transactions have timed out: a lone Kafka 4.4 broker that is killed
-        amid one may never write its markers, and the workers then wait for ever."""
+        """Once the workers' transactions have timed out. A lone Kafka 4.4 broker skips the markers
+        of one that it ends while still starting, as this broker's quick cleanup makes it do."""
         self.at_work()
         for worker in self._live:
             worker.send_signal(signal.SIGSTOP)
