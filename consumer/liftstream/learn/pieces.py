@@ -21,8 +21,7 @@ class Piece(Table):
 
     def measured(self) -> "Piece":
         """A copy of the rows that have an outcome. Only those are scored and learned."""
-        piece: Piece = taken(self, np.flatnonzero(~np.isnan(self.rows.y)))
-        return piece
+        return self.take(np.flatnonzero(~np.isnan(self.rows.y)))
 
 
 class Held(NamedTuple):
@@ -39,16 +38,9 @@ def allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, l
     return Piece(positions, rows, allotted), np.bincount(sources, minlength=len(SOURCES)), episodes
 
 
-def taken(table: Any, rows: Ints) -> Any:
-    """A copy of some rows, which does not keep the caller's whole batch alive."""
-    if isinstance(table, np.ndarray):
-        return table.take(rows, axis=0)
-    return type(table)(*(taken(column, rows) for column in structs.astuple(table)))
-
-
 def leading(held: Held, count: int) -> Held:
     predicted = Predicted(*(column[:count] for column in held.predicted))
-    return Held(taken(held.piece, np.arange(count)), held.x[:count], predicted)
+    return Held(held.piece.take(np.arange(count)), held.x[:count], predicted)
 
 
 def observed(piece: Piece, x: Inputs) -> Observed:

@@ -37,7 +37,6 @@ from liftstream.learn.pieces import (
     loaded,
     observed,
     stored,
-    taken,
 )
 from liftstream.learn.recent import Recent
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
@@ -119,7 +118,7 @@ class Trainer:
             elif self.allocation.n == self.next_step:
                 self._train()
         if whole < len(rows):
-            self.waiting = [taken(rows, np.arange(whole, len(rows)))]
+            self.waiting = [rows.take(np.arange(whole, len(rows)))]  # a copy, to free the batch
         if self.catalog.is_crowded():
             self._forget_levels()
 
@@ -231,7 +230,7 @@ class Trainer:
             self.evaluator.add(batch, units, forecasts, known)
 
     def _control_outcome(self, piece: Piece, rows: Ints) -> Floats:
-        return self._predict(taken(piece, rows), self.arms).predicted.outcome[:, 0]
+        return self._predict(piece.take(rows), self.arms).predicted.outcome[:, 0]
 
     def _refit(self) -> None:
         encoder, nuisance = Encoder(), self.nuisance.fresh()
