@@ -29,11 +29,7 @@ from tests.support.events import METRICS, SETTINGS, START, awkward_events
 
 # Short timeouts, so that a fault costs seconds.
 TIMEOUT = 3
-BROKER = {
-    "group.min.session.timeout.ms": 1_000,
-    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
-    "log.cleaner.backoff.ms": 300,
-}
+BROKER = {"group.min.session.timeout.ms": 1_000, "log.cleaner.backoff.ms": 300}
 CLIENT = {
     "session.timeout.ms": TIMEOUT * 1_000,
     "heartbeat.interval.ms": 300,
@@ -173,15 +169,8 @@ class Harness:
         self._delete_state_folder()
 
     def broker_restart(self):
-        """Once the workers' transactions have timed out. A lone Kafka 4.4 broker skips the markers
-        of one that it ends while still starting, as this broker's quick cleanup makes it do."""
         self.at_work()
-        for worker in self._live:
-            worker.send_signal(signal.SIGSTOP)
-        time.sleep(TIMEOUT + 3)
         self.broker.kill()
-        for worker in self._live:
-            worker.send_signal(signal.SIGCONT)
         self.broker.start()
 
     def aborted_upstream(self):
