@@ -20,10 +20,10 @@ for command in (
     run.run,
     replay.replay,
     analyze.analyze,
-    plugins.plugins,
     run.reset,
 ):
     app.command()(command)
+app.add_typer(plugins.app, name="plugins")
 
 
 def main() -> None:

@@ -1,8 +1,15 @@
 """The ``plugins`` command."""
 
+import typer
 
-def plugins() -> None:
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def plugins(context: typer.Context) -> None:
     """List the installed estimators and base learners."""
+    if context.invoked_subcommand:
+        return
     from liftstream.cli.display import show_table
     from liftstream.learn.registry import installed
 
