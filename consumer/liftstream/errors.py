@@ -12,6 +12,14 @@ class InputError(LiftstreamError, ValueError):
     """A setting, an argument or data that cannot be used as given."""
 
 
+class NotInstalledError(InputError):
+    """No installed package offers a plugin of that name."""
+
+
+class PluginImportError(InputError):
+    """A plugin that is installed, but fails to import or does not fit the plugin contract."""
+
+
 class StateError(LiftstreamError):
     """Stored state that is torn, foreign, newer than this release, or differently configured."""
 

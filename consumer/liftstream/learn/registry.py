@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from liftstream.errors import InputError, suggestion
+from liftstream.errors import InputError, NotInstalledError, PluginImportError, suggestion
 
 if TYPE_CHECKING:
     from liftstream.plugin import Estimator, Learner
@@ -78,11 +78,13 @@ def _load(group: str, name: str) -> tuple[Any, dict[str, Any]]:
     """The plugin's class, and its parameters with their defaults."""
     points = _points(group)
     if name not in points:
-        raise InputError(f"No {group} called {name!r} is installed. {suggestion(name, points)}")
+        raise NotInstalledError(
+            f"No {group} called {name!r} is installed. {suggestion(name, points)}"
+        )
     try:
         plugin = points[name].load()
-    except Exception as error:
-        raise InputError(f"The {group} {name!r} failed to import: {error!r}.") from error
+    except (Exception, SystemExit) as error:
+        raise PluginImportError(f"The {group} {name!r} failed to import: {error!r}.") from error
     _, *parameters = inspect.signature(plugin).parameters.values()
     return plugin, {parameter.name: parameter.default for parameter in parameters}
 
