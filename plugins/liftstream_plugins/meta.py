@@ -27,10 +27,10 @@ class OneModel(Comparison):
         rows, w = np.r_[mixed, apart], np.r_[batch.w[mixed], np.resize([0, arm], len(apart))]
         y = np.r_[batch.y[mixed], batch.scores[apart, w[len(mixed) :]]]
         weight = np.r_[np.abs(rw[mixed]), np.full(len(apart), 0.25)]
-        self._learners[0].learn(_with_arm(batch.x[rows], w == arm), y, weight)
+        self.learners[0].learn(_with_arm(batch.x[rows], w == arm), y, weight)
 
     def predict(self, x: Inputs) -> Floats:
-        control, treated = (self._learners[0].predict(_with_arm(x, w)) for w in (False, True))
+        control, treated = (self.learners[0].predict(_with_arm(x, w)) for w in (False, True))
         return treated - control
 
 
@@ -38,11 +38,11 @@ class ModelAnArm(Comparison):
     """``f_1(x) - f_0(x)``."""
 
     def learn(self, batch: Batch, arm: int) -> None:
-        for learner, weight in zip(self._learners, _side_weights(batch, arm), strict=True):
+        for learner, weight in zip(self.learners, _side_weights(batch, arm), strict=True):
             learner.learn(batch.x, batch.y, weight)
 
     def predict(self, x: Inputs) -> Floats:
-        control, treated = (learner.predict(x) for learner in self._learners)
+        control, treated = (learner.predict(x) for learner in self.learners)
         return treated - control
 
 
@@ -61,12 +61,12 @@ class ImputedEffects(Comparison):
             for side, weight in zip((0, arm), weights, strict=True)
         )
         for side, imputed in enumerate((treated - batch.y, batch.y - control)):
-            self._learners[side].learn(batch.x, imputed, weights[side] * comparable)
+            self.learners[side].learn(batch.x, imputed, weights[side] * comparable)
             self.taught[side] |= bool(weights[side][comparable].any())
-        self._learners[2].learn(batch.x, batch.pair(arm).propensity, comparable.astype(np.float64))
+        self.learners[2].learn(batch.x, batch.pair(arm).propensity, comparable.astype(np.float64))
 
     def predict(self, x: Inputs) -> Floats:
-        on_controls, on_treated, e = (learner.predict(x) for learner in self._learners)
+        on_controls, on_treated, e = (learner.predict(x) for learner in self.learners)
         if not all(self.taught):  # as where one whole arm was written before the other
             return on_controls if self.taught[0] else on_treated
         uplift: Floats = on_treated + e.clip(0, 1) * (on_controls - on_treated)
@@ -80,7 +80,7 @@ class ResidualOnResidual(Comparison):
     def learn(self, batch: Batch, arm: int) -> None:
         (_, rw, ry), (score, weight) = batch.pair(arm), batch.contrast(arm)
         target = np.divide(ry, rw, out=score.copy(), where=rw != 0)
-        self._learners[0].learn(batch.x, target, np.where(batch.apart > 0, weight, rw * rw))
+        self.learners[0].learn(batch.x, target, np.where(batch.apart > 0, weight, rw * rw))
 
 
 class MetaLearner(PerTreatment):

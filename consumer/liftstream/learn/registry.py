@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING, Any, NamedTuple
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from typing import Any, Literal, NamedTuple
 
 from liftstream.errors import InputError, NotInstalledError, PluginImportError, suggestion
+from liftstream.plugin import VERSION, Estimator, Learner, LearnerChoice
+from liftstream.plugin.parameters import build
 
-if TYPE_CHECKING:
-    from liftstream.plugin import Estimator, Learner
-
-LearnerChoice = str | Mapping[str, Any]
-"""A base learner's name, or a table of its ``name`` and its parameters."""
+Group = Literal["estimator", "learner"]
+ROLES: dict[Group, type] = {"estimator": Estimator, "learner": Learner}
 
 
 class PluginInfo(NamedTuple):
@@ -25,72 +24,100 @@ class PluginInfo(NamedTuple):
 def installed() -> list[PluginInfo]:
     """Every installed plugin. This imports them all, to read their summaries."""
     return [
-        PluginInfo(name, group, point.dist.name if point.dist else "", _summary(group, name))
-        for group in ("estimator", "learner")
-        for name, point in sorted(_points(group).items())
+        PluginInfo(point.name, group, _package(point), _summary(group, point.name))
+        for group in ROLES
+        for point in sorted(_points(group), key=lambda point: point.name)
     ]
 
 
-def estimator(name: str, seed: int, parameters: Mapping[str, Any]) -> "Estimator":
-    built: Estimator = _build("estimator", name, seed, parameters)
+def names(group: Group) -> set[str]:
+    return _points(group).names
+
+
+def estimator(name: str, seed: int, parameters: Mapping[str, Any]) -> Estimator:
+    """Raises ``NotInstalledError``, ``PluginImportError``, or ``InputError`` for a parameter."""
+    built: Estimator = build(load("estimator", name), f"estimator {name!r}", seed, parameters)
     return built
 
 
-def learner(choice: LearnerChoice, seed: int) -> "Learner":
-    """A new base learner, by the name of its entry point."""
+def learner(choice: LearnerChoice, seed: int) -> Learner:
     parameters = dict(choice) if isinstance(choice, Mapping) else {"name": choice}
     if not isinstance(name := parameters.pop("name", None), str):
         raise InputError(
             f'A learner is a name, or a table like {{ name = "trees", n_trees = 8 }}: {choice!r}.'
         )
-    built: Learner = _build("learner", name, seed, parameters)
+    built: Learner = build(load("learner", name), f"learner {name!r}", seed, parameters)
     return built
 
 
-def _build(group: str, name: str, seed: int, parameters: Mapping[str, Any]) -> Any:
-    plugin, defaults = _load(group, name)
-    for key, value in parameters.items():
-        if key not in defaults:
-            fix = suggestion(key, defaults) if defaults else "It takes none."
-            raise InputError(f"The {group} {name!r} has no parameter {key!r}. {fix}")
-        kind = Mapping if key == "learner" else type(defaults[key])  # checked when it is built
-        if kind in _KINDS and not isinstance(value, _KINDS[kind][0]):
-            expected = _KINDS[kind][1]
-            raise InputError(f"The parameter {key!r} of {name!r} must be {expected}: {value!r}.")
-    return plugin(seed, **parameters)
-
-
-_KINDS: dict[type, tuple[tuple[type, ...], str]] = {
-    bool: ((bool,), "true or false"),
-    int: ((int,), "a whole number"),
-    float: ((int, float), "a number"),
-    str: ((str,), "text"),
-}
-
-
 @cache
-def _points(group: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group=f"liftstream.{group}s")}
-
-
-@cache
-def _load(group: str, name: str) -> tuple[Any, dict[str, Any]]:
-    """The plugin's class, and its parameters with their defaults."""
-    points = _points(group)
-    if name not in points:
-        raise NotInstalledError(
-            f"No {group} called {name!r} is installed. {suggestion(name, points)}"
-        )
+def load(group: Group, name: str) -> type[Any]:
+    """The plugin's class."""
+    point, subject = _point(group, name), f"{group} {name!r}"
     try:
-        plugin = points[name].load()
+        plugin = point.load()
     except (Exception, SystemExit) as error:
-        raise PluginImportError(f"The {group} {name!r} failed to import: {error!r}.") from error
-    _, *parameters = inspect.signature(plugin).parameters.values()
-    return plugin, {parameter.name: parameter.default for parameter in parameters}
+        message = f"The {subject} failed to import: {error!r}."
+        if isinstance(error, ImportError) and error.name == "liftstream.plugin":
+            message += f" It may need a newer plugin contract than version {VERSION}."
+        raise PluginImportError(message) from error
+    return vetted(plugin, group, subject)
 
 
-def _summary(group: str, name: str) -> str:
+def vetted(plugin: Any, group: Group, subject: str) -> type[Any]:
+    """Raises ``PluginImportError`` unless this release can run the class."""
+    role = ROLES[group]
+    if not (isinstance(plugin, type) and issubclass(plugin, role)):
+        fault = f"is {plugin!r}, and must be a subclass of liftstream.plugin.{role.__name__}"
+    elif type(contract := getattr(plugin, "contract", None)) is not int or contract < 1:
+        fault = f"has contract = {contract!r}, which must be a whole number such as {VERSION}"
+    elif contract > VERSION:
+        fault = (
+            f"needs version {contract} of the plugin contract, and this liftstream has version "
+            f"{VERSION}. Upgrade liftstream, or install an earlier release of the plugin"
+        )
+    elif lacking := sorted(getattr(plugin, "__abstractmethods__", ())):
+        fault = f"must define {' and '.join(lacking)}"
+    elif not _takes_a_seed(plugin):
+        fault = "must take a seed first, as in __init__(self, seed, size=10)"
+    else:
+        return plugin
+    raise PluginImportError(f"The {subject} {fault}.")
+
+
+def _takes_a_seed(plugin: type) -> bool:
+    first = next(iter(inspect.signature(plugin).parameters.values()), None)
+    if first is None or first.kind > first.VAR_POSITIONAL:
+        return False
+    # Any other parameter in first place would be given the seed without a sound.
+    return first.default is first.empty or "seed" in first.name
+
+
+@cache
+def _points(group: Group) -> EntryPoints:
+    return entry_points(group=f"liftstream.{group}s")
+
+
+def _point(group: Group, name: str) -> EntryPoint:
+    claims = {point.value: point for point in _points(group).select(name=name)}
+    if not claims:
+        fix = suggestion(name, names(group))
+        raise NotInstalledError(f"No {group} called {name!r} is installed. {fix}")
+    if len(claims) > 1:
+        packages = " and ".join(sorted(map(_package, claims.values())))
+        raise PluginImportError(
+            f"The {group} {name!r} is offered by {packages}. "
+            "Uninstall one, or rename its entry point."
+        )
+    return claims.popitem()[1]
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.module
+
+
+def _summary(group: Group, name: str) -> str:
     try:
-        return (inspect.getdoc(_load(group, name)[0]) or "").partition("\n")[0]
+        return (inspect.getdoc(load(group, name)) or "").partition("\n")[0]
     except InputError as error:
         return str(error)

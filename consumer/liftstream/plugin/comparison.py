@@ -14,6 +14,11 @@ class Comparison(Stateful):
     def __init__(self, *learners: Learner) -> None:
         self._learners = learners
 
+    @property
+    def learners(self) -> tuple[Learner, ...]:
+        """As they were given. Their state is kept with the comparison's."""
+        return self._learners
+
     def learn(self, batch: Batch, arm: int) -> None:
         self._learners[0].learn(batch.x, *batch.contrast(arm))
 

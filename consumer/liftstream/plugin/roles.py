@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from liftstream.columns import Floats
 from liftstream.errors import InputError
@@ -32,6 +32,9 @@ class Stateful:
 
 class Plugin(Stateful):
     """Built as ``Plugin(seed, **parameters)``. Asking it for results changes nothing."""
+
+    contract: ClassVar[int] = 1
+    """The ``VERSION`` that it was written for. A release with an older one refuses it."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
