@@ -70,6 +70,11 @@ def format_time(moment: int) -> str:
     return format_times(np.array([moment]))[0]
 
 
+def readable_time(moment: int) -> str:
+    """To the second, for a sentence."""
+    return format_time(moment)[:19].replace("T", " ").removesuffix("Z") + " UTC"
+
+
 def format_duration(duration: int) -> str:
     """Exactly, in the largest unit that divides it."""
     for unit, size in _UNITS.items():

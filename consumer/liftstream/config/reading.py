@@ -10,7 +10,7 @@ import msgspec
 
 from liftstream.blocks import Kind
 from liftstream.config.inputs import Input, listed, with_preset
-from liftstream.config.settings import Config, Duration, Time
+from liftstream.config.settings import Config, Duration, Http, Time
 from liftstream.errors import InputError, suggestion
 from liftstream.times import parse_duration, parse_time
 
@@ -49,6 +49,8 @@ def _read(value: object, kind: Any, key: str) -> Any:
     """Goes table by table, since msgspec's own messages leave out the names of a dict's keys."""
     if kind == list[Input]:
         return _read_inputs(value, cast(Kind, key))
+    if kind == Http | None:
+        kind = Http
     is_struct = isinstance(kind, type) and issubclass(kind, msgspec.Struct)
     if not is_struct and get_origin(kind) is not dict:
         return _read_value(value, kind, key)

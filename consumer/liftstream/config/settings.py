@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from ipaddress import ip_address
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -133,6 +134,29 @@ class Output(Struct, frozen=True):
     format: Literal["json", "msgpack", "avro"] = "json"
 
 
+class Http(Struct, frozen=True):
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 8080  # 0 takes any free one
+    host: Text = "127.0.0.1"
+    token: Text | None = None
+    stuck_after: Duration = Duration(5 * MINUTE)
+
+    def __post_init__(self) -> None:
+        if not self.is_loopback and self.token is None:
+            raise InputError(
+                f"token: other machines can reach {self.host!r}, so results and scoring need one. "
+                'Add token = "${LIFTSTREAM_TOKEN}", and export a long random text as that.'
+            )
+        if self.stuck_after < 5 * SECOND:
+            raise InputError('stuck_after: it must be at least "5s".')
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
 class Config(Struct, frozen=True):
     name: str
     assignments: list[Input]
@@ -151,6 +175,7 @@ class Config(Struct, frozen=True):
     experiments: dict[str, Experiment] = field(default_factory=dict)
     alerts: Alerts = field(default_factory=Alerts)
     output: Output = field(default_factory=Output)
+    http: Http | None = None
 
     def __post_init__(self) -> None:
         check_topic_name("name", self.name)

@@ -74,6 +74,10 @@ def enrol(holdings: Holdings, assignments: Assignments, output: Output) -> tuple
     """Opens a window for each assignment that is its unit's first, and returns those."""
     state, windows = holdings.state, holdings.config.windows
     assignments = _within_limits(holdings, assignments, output)
+    if assignments and len(state.began) < len(state.arms):
+        for experiment, rows in assignments.experiment.groups():
+            if experiment in state.arms:
+                state.began.setdefault(experiment, int(assignments.time[rows].min()))
     arrivals = Exposures.of(assignments)
     in_time = state.endings.in_time(arrivals)
     assignments, arrivals = assignments[in_time], arrivals[in_time]

@@ -98,6 +98,7 @@ def forget(holdings: Holdings) -> None:
     if ended:
         state.endings.free(ended)
         state.arms = {name: arms for name, arms in state.arms.items() if name not in ended}
+        state.began = {name: time for name, time in state.began.items() if name not in ended}
     if state.endings.swept is not None:
         state.endings.swept = holdings.exposures.sweep(
             state.endings.swept, 10 * STEP_ROWS, state.endings.remembered

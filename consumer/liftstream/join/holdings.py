@@ -26,6 +26,7 @@ class JoinState(Struct):
     entered: int = DAWN  # the watermark of the assignments alone
     endings: Endings = field(default_factory=Endings)
     arms: dict[str, set[str]] = field(default_factory=dict)  # by experiment
+    began: dict[str, int] = field(default_factory=dict)  # about when each had its first unit
     metrics: set[str] = field(default_factory=set)
     tally: Tally = field(default_factory=Tally)
     outages: Outages = field(default_factory=Outages)

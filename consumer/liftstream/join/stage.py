@@ -15,9 +15,11 @@ from liftstream.join.arrivals import enrol, file, hold
 from liftstream.join.closing import close, forget
 from liftstream.join.holdings import Holdings
 from liftstream.join.ticks import last_tick
+from liftstream.join.waiting import waiting_for
 from liftstream.join.watermark import TIMED
 from liftstream.output import Output
 from liftstream.state.store import Store
+from liftstream.status import JoinStatus, Roster
 from liftstream.tally import Tally
 from liftstream.times import NEVER
 
@@ -82,6 +84,14 @@ class Join:
 
     def save(self) -> None:
         self._holdings.save()
+
+    def status(self) -> JoinStatus:
+        wait, tally = waiting_for(self._state.inputs, self._config), self.tally + Tally()
+        return JoinStatus(self._partition, tally, self.watermark, self.open_windows(), wait)
+
+    def roster(self) -> Roster:
+        arms = {experiment: sorted(arms) for experiment, arms in self._state.arms.items()}
+        return Roster(self._partition, arms, dict(self._state.began))
 
     def open_windows(self) -> int:
         return sum(map(self._holdings.open_windows, self._config.metrics))

@@ -53,7 +53,7 @@ class Inputs(Struct):
             return DAWN
         paused = pauses(self.topics().values(), config) if "outcomes" in kinds else ()
         pause = min((each.last for each in paused), default=NEVER)
-        return min(self._allowed(report, pause, config) for report in self.of(*kinds))
+        return min(self.allowed(report, pause, config) for report in self.of(*kinds))
 
     def completion(self, config: Config, until: int) -> Completion | None:
         """Set once every partition has been read to its end under this ``until``."""
@@ -99,7 +99,8 @@ class Inputs(Struct):
         time, reached_at = latest(self.of(*TIMED))
         return max(own, Lead(time - config.join.max_silence, reached_at))
 
-    def _allowed(self, report: Report, pause: int, config: Config) -> int:
+    def allowed(self, report: Report, pause: int, config: Config) -> int:
+        """The watermark as far as one partition is concerned, given the earliest pause."""
         follower, limit = self.followers.get(report.source), config.join.max_silence
         time = max(
             DAWN if report.time is None else report.time, follower.time if follower else DAWN
@@ -111,16 +112,13 @@ class Inputs(Struct):
             min(time, hold) - config.join.lateness, DAWN if report.until is None else report.until
         )
 
-    def _are_known(self, config: Config, kinds: Sequence[Kind]) -> bool:
-        topics = self.topics()
-        wanted = {mapping.topic for kind in kinds for mapping in getattr(config, kind)}
+    def knows(self, topic: str) -> bool:
+        reports = [report for report in self.reports.values() if report.topic == topic]
         # While workers read a topic in different ways, one may be missing what another has mended.
-        return all(
-            topic in topics
-            and _is_whole(topics[topic])
-            and len({r.recipe for r in topics[topic]}) == 1
-            for topic in wanted
-        )
+        return len({report.recipe for report in reports}) == 1 and _is_whole(reports)
+
+    def _are_known(self, config: Config, kinds: Sequence[Kind]) -> bool:
+        return all(self.knows(mapping.topic) for kind in kinds for mapping in getattr(config, kind))
 
 
 def latest(reports: Iterable[Report]) -> Lead:

@@ -1,9 +1,11 @@
 """Builds the Kafka clients from the user's settings and those that the guarantees rest on."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
@@ -70,6 +72,18 @@ _REMEDIES = {
 }
 
 
+class _Log:
+    """Takes librdkafka's own lines, which would otherwise go straight to standard error."""
+
+    def __init__(self, settings: ClientSettings) -> None:
+        self._redact, self._log = settings.redact, structlog.get_logger()
+
+    def log(self, level: int, template: str, *values: object) -> None:
+        # Debugging lines come only where the user has asked for them.
+        line = self._redact(template % values)
+        self._log.log(max(level, logging.INFO), "librdkafka", message=line)
+
+
 class Clients:
     def __init__(self, config: Config) -> None:
         if not config.kafka.keys() & {"bootstrap.servers", "metadata.broker.list"}:
@@ -95,6 +109,11 @@ class Clients:
     def reader(self) -> Consumer:
         """A consumer that joins no group and commits nothing."""
         defaults = _CONSUMER_DEFAULTS | {"max.partition.fetch.bytes": 8_000_000}
+        return self._build(Consumer, defaults, _CONSUMER_FIXED | {"group.id": self._name})
+
+    def follower(self) -> Consumer:
+        """A reader that mostly waits, at little cost."""
+        defaults = _CONSUMER_DEFAULTS | {"fetch.wait.max.ms": 1_000}
         return self._build(Consumer, defaults, _CONSUMER_FIXED | {"group.id": self._name})
 
     def producer(self, identity: str | None = None) -> Producer:
@@ -129,7 +148,7 @@ class Clients:
             **fixed,
             **_ALL_FIXED,
         }
-        settings["error_cb"] = self._note
+        settings |= {"error_cb": self._note, "logger": _Log(self._settings)}
         try:
             return client(settings)
         except KafkaException as error:

@@ -1,6 +1,6 @@
-"""Watches the input partitions: which are drained, and which have run too far ahead."""
+"""Watches the partitions: which are drained, and which have run too far ahead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -9,14 +9,14 @@ from confluent_kafka.admin import AdminClient
 
 from liftstream.config import Config
 from liftstream.kafka.cluster import END, Place, ask_offsets
-from liftstream.kafka.tasks import IngestTask
+from liftstream.kafka.tasks import IngestTask, Task
 from liftstream.times import DAWN, HOUR, NEVER, SECOND
 
 
 class DrainProbe:
     """Asks once a second where the partitions end, without waiting for the answer."""
 
-    def __init__(self, admin: AdminClient, tasks: Sequence[IngestTask]) -> None:
+    def __init__(self, admin: AdminClient, tasks: Iterable[Task]) -> None:
         self._admin, self._tasks = admin, {task.place: task for task in tasks}
         self._asked_at = 0
         self._answers: dict[Place, Future[Any]] = {}
@@ -26,8 +26,8 @@ class DrainProbe:
             return
         for place, answer in self._answers.items():
             task = self._tasks[place]
-            drained = answer.exception() is None and answer.result().offset <= task.position
-            task.drained_at = self._asked_at if drained else None
+            task.end = None if answer.exception() else answer.result().offset
+            task.drained_at = self._asked_at if task.lag == 0 else None
         self._answers = {}
         if now >= self._asked_at + SECOND:
             self._asked_at = now

@@ -15,6 +15,7 @@ from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.packing import pack
 from liftstream.state.store import PART_BYTES
+from liftstream.status import Raised
 
 
 def publish(
@@ -42,6 +43,8 @@ def publish(
         produce(topics.evaluations, encoder(topics.evaluations)(evaluation), json.encode(subject))
     for alert in output.alerts:
         produce(topics.alerts, encoder(topics.alerts)(alert), alert.experiment)
+    for note in (*output.notes, *map(Raised, output.alerts)):
+        produce(topics.status, pack(note), json.encode(note.key), 0)
     for reject in output.rejects:
         produce(
             topics.rejects, encoder(topics.rejects)(reject), f"{reject.topic}/{reject.partition}"

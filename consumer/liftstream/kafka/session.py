@@ -10,6 +10,7 @@ import structlog
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from liftstream.kafka.bulletin import Bulletin
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.memory import release_memory
@@ -17,6 +18,7 @@ from liftstream.kafka.models import ModelFeed
 from liftstream.kafka.publishing import publish
 from liftstream.kafka.reading import stretches
 from liftstream.kafka.share import Application, Share
+from liftstream.kafka.vitals import Vitals
 from liftstream.output import Output
 from liftstream.score.stage import Scoring
 from liftstream.tally import Tally
@@ -25,6 +27,9 @@ from liftstream.times import SECOND, wall_clock
 COMMIT_SECONDS = 0.1
 TURN_MESSAGES = 40_000
 TRIM_INTERVAL, RELEASE_INTERVAL = 30 * SECOND, 3 * SECOND
+
+# The other alerts' messages may quote features, records or a plugin's error.
+LOGGED_IN_FULL = {"silent_topic", "late_outcomes", "unmatched_outcomes", "sample_ratio"}
 
 log = structlog.get_logger()
 
@@ -37,9 +42,10 @@ class Session:
         admin: AdminClient,
         identity: str,
         stopping: Callable[[], bool],
+        vitals: Vitals,
     ) -> None:
         self._application, self._clients, self._admin = application, clients, admin
-        self._identity, self._stopping = identity, stopping
+        self._identity, self._stopping, self._vitals = identity, stopping, vitals
         self._scoring = Scoring(application.config)
         self._assigned: list[Place] | None = None
         self._generation: Any = None
@@ -62,11 +68,16 @@ class Session:
             )
             while not self._is_over():
                 if self._assigned is None:
+                    self._vitals.turn("waiting")
                     self._poll_idly(COMMIT_SECONDS)
                     continue
                 share = Share(self._application, self._admin, self._member, clients.reader())
-                with closing(share):
+                try:
                     self._work(share, self._assigned)
+                finally:
+                    self._vitals.release()
+                    share.close()
+            self._vitals.turn("stopping")
             # Closing alone keeps a member with an instance id in the group, to be waited for.
             self._member.unsubscribe()
             self._member.consume(1, COMMIT_SECONDS)
@@ -85,7 +96,9 @@ class Session:
         started = time.monotonic()
         log.info("restoring", partitions=len(places))
         told = started
+        self._vitals.turn("restoring")
         for awaited in share.restore(places):
+            self._vitals.turn("restoring")
             if time.monotonic() > told + REQUEST_SECONDS:
                 told = time.monotonic()
                 log.warning("still restoring", waiting_for=awaited)
@@ -94,12 +107,19 @@ class Session:
                 return
         share.start(self._scoring, wall_clock())
         log.info("restored", partitions=len(places), seconds=round(time.monotonic() - started, 2))
+        bulletin = Bulletin()
         while True:
+            self._vitals.turn("running")
             self._gather(share, places)
             if self._assigned is not places:
                 return
             over, now = self._is_over(), wall_clock()
             output = share.step(now)
+            self._vitals.stepped(output)
+            if over or bulletin.is_due():
+                output.notes += bulletin.news(share.tasks.values())
+                self._vitals.measure(share)
+                self._admin.poll(0)  # delivers its log lines
             # One snapshot a transaction, as each may be large.
             due = [task for task in share.learns if task.needs_snapshot(now, over)]
             for task in due if over else due[:1]:
@@ -124,7 +144,7 @@ class Session:
             batch = self._member.consume(min(room, 4_000), left)
             if self._assigned is not places:
                 return
-            share.receive(batch)
+            self._vitals.messages.inc(share.receive(batch))
             room -= len(batch)
             if not batch or (len(batch) < 4_000 and time.monotonic() >= deadline):
                 break
@@ -138,6 +158,7 @@ class Session:
         config, topics = self._application.config, self._application.topics
         for task in tasks:
             task.save()
+        started = time.monotonic()
         producer.begin_transaction()
         publish(
             output, producer.produce, topics, config.partitions, self._application.codecs.encoder
@@ -149,13 +170,16 @@ class Session:
         offsets = [task.offset() for task in tasks]
         producer.send_offsets_to_transaction(offsets, self._generation, REQUEST_SECONDS)
         producer.commit_transaction(2 * REQUEST_SECONDS)
+        self._vitals.committed(output, time.monotonic() - started)
         for task in tasks:
             task.committed()
         self._report(share, output)
 
     def _report(self, share: Share, output: Output) -> None:
         for alert in output.alerts:
-            log.warning("alert", kind=alert.kind, message=alert.message)
+            about = {"id": alert.id, "experiment": alert.experiment, "metric": alert.metric}
+            about |= {"message": alert.message} if alert.kind in LOGGED_IN_FULL else {}
+            log.warning("alert", kind=alert.kind, **about)
         before, self.tally = self.tally, share.tally()
         if self.tally.unobserved and not before.unobserved:
             log.warning(

@@ -82,14 +82,18 @@ class Share:
         for place, each in self.tasks.items():
             if not beginnings[place] <= each.position <= ends[place]:
                 raise StateError(lost_offsets(place))
-        self._probe = DrainProbe(self._admin, self.ingests)
+        self._probe = DrainProbe(self._admin, self.tasks.values())
         self._member.assign([each.place.at(each.position) for each in self.ingests])
         self._brake = Brake(config, self._member, self.ingests)
         self._reader.assign([each.place.at(each.position) for each in (*self.joins, *self.learns)])
 
-    def receive(self, messages: list[Message]) -> None:
+    def receive(self, messages: list[Message]) -> int:
+        """Returns how many were messages, and not ends of partitions."""
+        count = 0
         for stretch in stretches(messages):
             self.tasks[stretch.place].receive(stretch)
+            count += len(stretch.messages)
+        return count
 
     def read_blocks(self) -> None:
         """Takes those that have come, up to a limit. Does not block."""

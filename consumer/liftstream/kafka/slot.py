@@ -28,6 +28,11 @@ def application_folder(config: Config) -> Path:
     return Path(config.state_dir).expanduser() / config.name
 
 
+def slot_count(config: Config) -> int:
+    """The most workers that have run from this folder at once."""
+    return len(list(application_folder(config).glob("slot-*")))
+
+
 @contextmanager
 def lock_slot(config: Config) -> Iterator[Slot]:
     """Takes the first free slot, so that a restart finds its own place and its cache."""

@@ -18,6 +18,7 @@ from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
 from liftstream.packing import pack, unpack
 from liftstream.score.stage import Scoring
+from liftstream.status import InputStatus, Note
 from liftstream.times import MINUTE
 
 B = TypeVar("B", EventBlock, RowBlock)
@@ -30,6 +31,8 @@ class Task(ABC):
         self.changelog, self.place = changelog, changelog.task
         self.position = changelog.head.offset if changelog.head else 0
         self.at_end = False
+        self.end: int | None = None  # of the partition, when last asked
+        self.drained_at: int | None = None
         self._messages: list[Message] = []
         self._unsaved = changelog.head is None  # it must be logged in the next transaction
         self._logged = False
@@ -51,6 +54,13 @@ class Task(ABC):
 
     def busy(self, now: int) -> bool:
         return False
+
+    def notes(self) -> list[Note]:
+        return []
+
+    @property
+    def lag(self) -> int | None:
+        return None if self.end is None else max(self.end - self.position, 0)
 
     @property
     def changed(self) -> bool:
@@ -106,7 +116,6 @@ class IngestTask(Task):
             self.position = self.stage.resume(self.position, beginning)
         else:
             self.position = self.stage.begin(beginning, end)
-        self.drained_at: int | None = None
         self._reported: Report | None = None
         self._unsaved = True  # the configuration may have a new metric
 
@@ -129,6 +138,9 @@ class IngestTask(Task):
             self._reported = report
             output.event_blocks.append(EventBlock([report]))
 
+    def notes(self) -> list[Note]:
+        return [InputStatus(*self.place, self.stage.tally, self.stage.time, self.lag)]
+
     def _save(self) -> None:
         self.stage.save()
 
@@ -140,6 +152,12 @@ class JoinTask(Task):
         super().__init__(changelog)
         self.stage = Join(config, self.place.partition, changelog.store, until)
         self._scoring = scoring
+        self.open_windows = 0  # as of its last notes
+
+    def notes(self) -> list[Note]:
+        status = self.stage.status()
+        self.open_windows = status.open_windows
+        return [status, self.stage.roster()]
 
     def busy(self, now: int) -> bool:
         return self.stage.busy

@@ -18,6 +18,8 @@ _COMPACTED = {"cleanup.policy": "compact", **_SEGMENTS}
 _KEPT = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1", **_SEGMENTS}
 _HISTORY = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(7 * 24 * _HOUR_MS)}
 _LATEST_HOUR = {**_COMPACTED, "min.compaction.lag.ms": str(_HOUR_MS)}
+# Read from its beginning by every page and status command.
+_LATEST = {**_COMPACTED, "segment.bytes": str(16 * 2**20), "segment.ms": str(_HOUR_MS // 6)}
 
 
 class Topics:
@@ -32,6 +34,7 @@ class Topics:
         self.rejects = f"{name}.rejects"
         self.models = f"{name}.models"
         self.settings = f"{name}.internal.settings"
+        self.status = f"{name}.internal.status"
         self.events = f"{name}.internal.events"
         self.rows = f"{name}.internal.rows"
         self.ingest_state = f"{name}.internal.ingest-state"
@@ -56,6 +59,7 @@ class Topics:
             self.evaluations: (1, _LATEST_HOUR),
             self.alerts: (1, {}),
             self.models: (1, _COMPACTED),
+            self.status: (1, _LATEST),
             self.events: (many, _KEPT),
             self.rows: (many, _KEPT),
             self.ingest_state: (many, _COMPACTED),

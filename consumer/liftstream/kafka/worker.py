@@ -23,6 +23,7 @@ from liftstream.kafka.session import Session
 from liftstream.kafka.share import Application
 from liftstream.kafka.slot import Slot, lock_slot
 from liftstream.kafka.topics import Topics
+from liftstream.kafka.vitals import Vitals
 from liftstream.learn.model import warm_up
 from liftstream.learn.study import check_estimators, estimators
 from liftstream.state import runs
@@ -39,6 +40,7 @@ class Worker:
         self._codecs = codecs(config)
         self._stop = threading.Event()
         self._goal: Completion | None = None
+        self._vitals = Vitals()
 
     def stop(self) -> None:
         """Makes ``run`` commit what it has read and return. Safe in a signal handler."""
@@ -61,7 +63,12 @@ class Worker:
             try:
                 application = self._prepare(admin, slot)
                 session = Session(
-                    application, self._clients, admin, slot.identity, self._stop.is_set
+                    application,
+                    self._clients,
+                    admin,
+                    slot.identity,
+                    self._stop.is_set,
+                    self._vitals,
                 )
                 complete = session.run()
             except KafkaException as failure:
@@ -77,6 +84,8 @@ class Worker:
             else:
                 log.info("done" if complete else "stopped", **to_builtins(session.tally))
                 return complete
+            self._vitals.restarts.inc()
+            self._vitals.turn("waiting")
         return False
 
     def _prepare(self, admin: AdminClient, slot: Slot) -> Application:

@@ -209,8 +209,10 @@ class Learn:
         """Returns the size of the published model."""
         self.published.estimates[_key(study.experiment, study.metric)] = study.model.n
         enrolment = enrolments.get(study.experiment)
-        output.estimates += study.estimates(split_failed=enrolment is not None and enrolment.failed)
-        output.evaluations += study.evaluations()
+        estimates = study.estimates(split_failed=enrolment is not None and enrolment.failed)
+        output.estimates += estimates
+        output.evaluations += (evaluations := study.evaluations())
+        output.notes += study.standings(estimates, evaluations)
         if model := study.published_model():
             output.models.append(model)
         return len(model.predictor) if model else 0

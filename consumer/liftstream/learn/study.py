@@ -4,17 +4,19 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from liftstream.alerts import Numbered, make_alert
 from liftstream.blocks import PublishedModel, Rows
 from liftstream.config import Config
 from liftstream.errors import InputError, StateError, suggestion
+from liftstream.learn.history import History, by_arm
 from liftstream.learn.marks import Marks
 from liftstream.learn.model import DEFAULT_ESTIMATORS, Alert, Effect, Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.limits import MAX_ARMS
 from liftstream.plugin import Estimate as Figures
+from liftstream.status import Flag, Standing
 from liftstream.times import DAWN, SECOND, format_time
 from liftstream_schemas import Estimate, Evaluation
 from liftstream_schemas.outputs import Recent
@@ -32,6 +34,7 @@ class StudyState(Struct):
     model: bytes
     waiting: list[Rows]
     marks: Marks
+    history: History = field(default_factory=History)
 
 
 def estimators(config: Config) -> dict[str, dict[str, object]]:
@@ -68,7 +71,7 @@ class Study:
         self._lone_end = DAWN
         self._waiting: list[Rows] = []
         self._alerts: list[Numbered] = []
-        self._marks = Marks()
+        self._marks, self._history = Marks(), History()
         self.is_dated = True  # if not, the rows' times only give their order
         smallest = config.metrics[metric].smallest_change
         model.set_sensitivity(config.alerts.units_between_false_alarms, smallest)
@@ -89,6 +92,7 @@ class Study:
         study.model.use(estimators(config))
         study._time, study._lone_end = state.time, state.lone_end
         study._waiting, study._marks = list(state.waiting), Marks(dict(state.marks.at))
+        study._history = state.history
         if study.model.n:
             study.arms = list(state.arms)
         return study
@@ -104,6 +108,7 @@ class Study:
             model,
             self._waiting,
             self._marks,
+            self._history,
         )
 
     def add(self, rows: Rows) -> None:
@@ -125,11 +130,38 @@ class Study:
         rows = Rows.concat(self._waiting)
         finished, rest, self._lone_end = learning_order(rows, complete, duration, self._lone_end)
         self._waiting = [rows[rest]] if len(rest) else []
-        for start in range(0, len(finished), TEACHING_ROWS):
-            self._teach(rows[finished[start : start + TEACHING_ROWS]])
+        while len(finished):
+            count = min(max(self._history.due - self.model.n, 1), TEACHING_ROWS)
+            self._teach(rows[finished[:count]])
+            finished = finished[count:]
+            if self.model.n >= self._history.due:
+                self._history = self._history.extended(self.model.n, self._effects())
         return True
 
     def estimates(self, split_failed: bool = False) -> list[Estimate]:
+        return [
+            structs.replace(
+                estimate,
+                weights=self.model.weights(arm := self.arms.index(estimate.arm)),
+                explanations=self.model.explain(arm),
+            )
+            for estimate in self._effects(split_failed)
+        ]
+
+    def standings(self, estimates: list[Estimate], evaluations: list[Evaluation]) -> list[Standing]:
+        judged, history = {each.arm: each for each in evaluations}, self._history
+        return [
+            Standing(
+                own,
+                judged.get(name),
+                self.model.overlap(arm := self.arms.index(name)),
+                history.up_to(own[0]),
+                history.flags_of(arm),
+            )
+            for name, own in by_arm(estimates).items()
+        ]
+
+    def _effects(self, split_failed: bool = False) -> list[Estimate]:
         return [
             Estimate(
                 self.experiment,
@@ -144,8 +176,6 @@ class Study:
                 sample_ratio=self._sample_ratio(effect.propensity, split_failed),
                 conditional=self._config.metrics[self.metric].conditional,
                 time=self._dated(self._time),
-                weights=self.model.weights(effect.arm),
-                explanations=self.model.explain(effect.arm),
             )
             for effect in self.model.effects()
             if effect.arm < len(self.arms)
@@ -228,6 +258,8 @@ class Study:
     def _raise(self, kind: str, n: int, arm: int, time: int, message: str, /, **more: Any) -> None:
         alert = make_alert(kind, self.experiment, self.metric, (n, arm), time, message)
         self._alerts.append((n, structs.replace(alert, time=self._dated(time), **more)))
+        if n:
+            self._history = self._history.flagged(arm, Flag(n, self._dated(time), kind))
 
     def _recent(self, effect: Effect) -> Recent:
         since = self._dated(self._marks.at[self.model.changes[effect.arm]].assigned)
