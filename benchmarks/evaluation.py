@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import problems
 from liftstream import Model
-from liftstream.score.decisions import chances, draw
+from liftstream.score.decisions import best_arms, chances, draw
 
 LOOK_ROWS = 500
 
@@ -85,11 +85,10 @@ def closed_loop(seed: int, rows: int = 20_000, exploration: float = 0.1) -> Loop
     for start in range(0, rows, LOOK_ROWS):
         part = slice(start, start + LOOK_ROWS)
         predicted = np.column_stack([np.zeros(LOOK_ROWS), model.predict_many(x[part])])
-        probability = chances(predicted, cost, np.full(predicted.shape, 0.5), exploration)
-        w[part], propensity[part] = draw(
-            probability, rng.integers(2**63, size=LOOK_ROWS, dtype="u8")
-        )
-        best[part] = probability.argmax(axis=1)
+        best[part] = best_arms(predicted, cost)
+        probability = chances(predicted, best[part], np.full(predicted.shape, 0.5), exploration)
+        units = rng.integers(2**63, size=LOOK_ROWS, dtype="u8")
+        w[part], propensity[part] = draw(probability, units, np.uint64(0))
         y = x[part, 0] + np.sin(2 * x[part, 1]) + w[part] * uplift[part]
         model.learn_many(x[part], w[part], y + rng.standard_normal(LOOK_ROWS), propensity[part])
         effect, gain = model.effect(), model.evaluation().policy[-1].gain

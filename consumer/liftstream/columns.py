@@ -24,15 +24,6 @@ def hashes(texts: Sequence[str]) -> Hashes:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
 
 
-def mix(values: Hashes) -> Hashes:
-    """The SplitMix64 finalizer: a one-to-one scramble, for combining hashes."""
-    mixed: Hashes = values.copy()
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return mixed
-
-
 def ranges(starts: Ints, counts: Ints) -> Ints:
     """``start, start + 1, ...`` for ``count`` steps, for each pair in turn."""
     positions = np.repeat(starts - (np.cumsum(counts) - counts), counts)

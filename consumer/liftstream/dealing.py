@@ -7,7 +7,8 @@ import numpy as np
 from msgspec.structs import asdict
 
 from liftstream.blocks import EventBlock, RowBlock
-from liftstream.columns import Hashes, Table, groups, mix
+from liftstream.columns import Hashes, Table, groups
+from liftstream.mixing import mix
 
 T = TypeVar("T", bound=Table)
 

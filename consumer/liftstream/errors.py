@@ -20,6 +20,10 @@ class PluginImportError(InputError):
     """A plugin that is installed, but fails to import or does not fit the plugin contract."""
 
 
+class PluginWarning(UserWarning):
+    """A plugin has failed, and the model goes on without it."""
+
+
 class StateError(LiftstreamError):
     """Stored state that is torn, foreign, newer than this release, or differently configured."""
 

@@ -1,6 +1,6 @@
 """Raw features, stored as cells so that a row pays only for the features that it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
@@ -8,12 +8,29 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.columns import Bools, Bytes, Codes, Floats, Hashes, Ints, Labels, Table, mix
+from liftstream.columns import Bools, Bytes, Codes, Floats, Hashes, Ints, Labels, Table
+from liftstream.limits import MAX_NESTING
+from liftstream.mixing import mix
 
 Value = float | int | bool | str | None
 
 NUMBER, BOOLEAN, TEXT = 0, 1, 2
 _KINDS = {float: NUMBER, int: NUMBER, bool: BOOLEAN, str: TEXT, type(None): NUMBER}
+
+
+def flattened(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested objects give dotted names. Lists are no features."""
+    return dict(_leaves(row, "", MAX_NESTING))
+
+
+def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if not depth or len(prefix) > 1_000:
+        raise ValueError(f"they are nested over {MAX_NESTING} deep, or under a very long name")
+    for name, value in row.items():
+        if type(value) is dict:
+            yield from _leaves(value, f"{prefix}{name}.", depth - 1)
+        elif type(value) is not list:
+            yield f"{prefix}{name}", value
 
 
 class Cells(NamedTuple):

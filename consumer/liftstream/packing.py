@@ -33,6 +33,15 @@ def pack(value: object) -> bytes:
     return msgpack.encode(value, enc_hook=_extend)
 
 
+def check_packable(value: object) -> None:
+    """Raises as ``pack`` would, without copying the arrays of numbers."""
+    msgpack.encode(value, enc_hook=lambda each: None if _is_numbers(each) else _extend(each))
+
+
+def _is_numbers(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype != object
+
+
 @overload
 def unpack(data: bytes, kind: type[T]) -> T: ...
 @overload

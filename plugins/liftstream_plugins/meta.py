@@ -144,11 +144,8 @@ def _with_arm(x: Inputs, treated: Bools | bool) -> Inputs:
     """The arm comes first, since features may be appended."""
     flags = np.broadcast_to(treated, len(x)).astype(np.uint8)
     edges = np.r_[-np.inf, 0.0, 1.0, np.full(x.edges.shape[1] - 3, np.inf)]
-    return Inputs(
-        np.column_stack([flags + 1, x.bins]),
-        np.column_stack([flags, x.values]),
-        ["(arm)", *x.names],
-        np.r_[False, x.is_text],
-        np.r_[2, x.sizes],
-        np.vstack([edges, x.edges]),
-    )
+    is_text, sizes, edges = np.r_[False, x.is_text], np.r_[2, x.sizes], np.vstack([edges, x.edges])
+    for each in (is_text, sizes, edges):
+        each.setflags(write=False)
+    cells = np.column_stack([flags + 1, x.bins]), np.column_stack([flags, x.values])
+    return Inputs(*cells, ["(arm)", *x.names], is_text, sizes, edges)

@@ -2,10 +2,20 @@
 
 from liftstream_schemas.evaluations import Evaluation
 from liftstream_schemas.inputs import Assignment, Outcome, Profile, Request
-from liftstream_schemas.outputs import Alert, Estimate, Explanation, Finding, Joined, Reject, Score
+from liftstream_schemas.outputs import (
+    Alert,
+    Answer,
+    Estimate,
+    Explanation,
+    Finding,
+    Joined,
+    Reject,
+    Score,
+)
 
 __all__ = [
     "Alert",
+    "Answer",
     "Assignment",
     "Estimate",
     "Evaluation",

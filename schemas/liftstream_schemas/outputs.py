@@ -35,6 +35,12 @@ class Score(Struct, gc=False):
     propensity: float | None
 
 
+class Answer(Score, gc=False):
+    """A score from ``Scorer``. Its ``unit`` is empty, and no arm is drawn, if none was given."""
+
+    missing: tuple[str, ...]  # the features that the model uses and the caller left out
+
+
 class Finding(Struct):
     """A number with a pointwise 95% interval. Each is null where the rows cannot tell."""
 
@@ -129,6 +135,7 @@ class Alert(Struct):
     change: float | None = None
     segment: str | None = None
     overlap: Overlap | None = None
+    estimator: str | None = None  # the one that failed
 
 
 class Reject(Struct, omit_defaults=True):

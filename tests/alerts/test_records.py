@@ -5,13 +5,14 @@ import pytest
 from msgspec import json
 
 from liftstream.blocks import Rows
-from liftstream.columns import Labels, mix
+from liftstream.columns import Labels
 from liftstream.config import Config, Metric
 from liftstream.config.inputs import Input
 from liftstream.config.settings import Duration, Join
 from liftstream.learn.marks import Marks
 from liftstream.learn.study import Study, StudyState
 from liftstream.learn.tables import features
+from liftstream.mixing import mix
 from liftstream.packing import pack, unpack
 from liftstream.times import DAY, NEVER, SECOND, parse_time
 from tests.alerts.helpers import trial

@@ -14,7 +14,8 @@ from benchmarks.problems import draw
 from liftstream import Model
 from liftstream.config.reading import parse_config
 from liftstream.errors import InputError, StateError
-from liftstream.learn.study import Study, check_estimators
+from liftstream.learn.configured import check_estimators
+from liftstream.learn.study import Study
 
 
 @pytest.mark.parametrize(("problem", "winner"), [("step", "forest"), ("quadratic", "dr-learner")])

@@ -90,9 +90,11 @@ def test_a_published_predictor_scores_as_its_model_does():
     model, x = taught([]), Features.of([*STREAM[0][-300:], {}, {"age": "old", "new": 1}])
     predictor = Predictor.from_bytes(model.predictor_bytes())
     assert (predictor.estimator, predictor.version) == ("auto", model.version)
-    assert np.isfinite(predictor.predict(x)).all()
-    assert np.array_equal(predictor.predict(x), model.predict_many(x))
-    assert np.array_equal(predictor.predict(x)[7], model.predict_one(x.dicts()[7]))
+    uplift, low, high, _ = predictor.predict_with_interval(predictor.catalog.matrix(x))
+    assert np.isfinite([uplift, low, high]).all()
+    assert np.array_equal(uplift, model.predict_many(x))
+    assert np.array_equal([low, high], model.predict_interval(x))
+    assert np.array_equal(uplift[:500], [model.predict_one(row) for row in x[:500].dicts()])
 
 
 def test_every_kind_of_table_gives_the_same_model():

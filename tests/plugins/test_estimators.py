@@ -106,7 +106,9 @@ def test_batching_restoring_and_looking_change_no_estimator():
     assert taught([7, 333, 5_050, 12_550, 12_777])[1] == at_once
     rows = Features.of([{"member": True, "town": "1"}, {}])
     published = Predictor.from_bytes(model.predictor_bytes())
-    assert np.array_equal(published.predict(rows), model.predict_many(rows))
+    assert np.array_equal(
+        published.predict(published.catalog.matrix(rows)), model.predict_many(rows).T
+    )
 
 
 @pytest.mark.parametrize("outcome", [0.0, 0.1])

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import streams
 from liftstream import Model
-from liftstream.errors import InputError, StateError
+from liftstream.errors import InputError, PluginWarning, StateError
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.predictor import Predictor
 from liftstream.plugin import Signer, learner
@@ -110,6 +110,7 @@ def test_the_text_can_name_only_a_river_regressor(text, tmp_path):
 def test_divergence_is_an_error_and_not_a_score():
     model = model_of("linear_model.LinearRegression(optim.SGD(5))")
     x, w, y, _ = streams.gaussian(np.random.default_rng(0), 300)
-    model.learn_many(x, w, y)
+    with pytest.warns(PluginWarning, match="diverged"):
+        model.learn_many(x, w, y)
     with pytest.raises(InputError, match="diverged"):
         model.predict_many(x)

@@ -32,7 +32,10 @@ def model():
 
 def scores(folder, model, count, **experiment):
     config = make_config(
-        metrics=METRICS, experiments={"e": experiment}, requests={"topic": "requests"}
+        estimators=["auto"],
+        metrics=METRICS,
+        experiments={"e": experiment},
+        requests={"topic": "requests"},
     )
     requests = [
         {"unit": u, "experiment": "e", "features": {"member": u % 2 == 1}} for u in range(count)

@@ -15,7 +15,7 @@ def check(
     from liftstream.check.report import show_check
     from liftstream.check.sampling import sample_topics
     from liftstream.config import load_config
-    from liftstream.learn.study import check_estimators
+    from liftstream.learn.configured import check_estimators
 
     settings = load_config(config)
     check_estimators(settings)

@@ -2,11 +2,12 @@
 
 import gc
 import sys
+import warnings
 
 import typer
 
-from liftstream.cli import analyze, check, demo, plugins, replay, run
-from liftstream.errors import LiftstreamError
+from liftstream.cli import analyze, check, demo, export, plugins, replay, run
+from liftstream.errors import LiftstreamError, PluginWarning
 
 app = typer.Typer(
     help="Effects, uplift scores and drift alerts from experiments that flow through Kafka.",
@@ -20,6 +21,7 @@ for command in (
     run.run,
     replay.replay,
     analyze.analyze,
+    export.export,
     run.reset,
 ):
     app.command()(command)
@@ -29,6 +31,7 @@ app.add_typer(plugins.app, name="plugins")
 def main() -> None:
     # Batches are many short-lived objects without cycles, which the collector would only scan.
     gc.set_threshold(200_000, 5, 5)
+    warnings.simplefilter("ignore", PluginWarning)  # the commands tell of it by an alert
     try:
         app()
     except LiftstreamError as error:

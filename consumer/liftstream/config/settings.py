@@ -17,6 +17,7 @@ from liftstream.errors import InputError, suggestion
 from liftstream.times import DAWN, DAY, MINUTE, SECOND
 
 Text = Annotated[str, Meta(min_length=1)]
+Estimators = Annotated[list[Text], Meta(min_length=1)]
 
 
 class Duration(int):
@@ -33,6 +34,7 @@ class Metric(Struct, frozen=True):
     window: Duration
     cap: Annotated[float, Meta(gt=0)] | None = None
     smallest_change: Annotated[float, Meta(ge=0, le=1e60)] = 0.0  # in its effect, to alert on
+    estimators: Estimators | None = None
 
     def __post_init__(self) -> None:
         if not self.window:
@@ -75,6 +77,7 @@ class Experiment(Struct, frozen=True):
     cost: dict[str, float | dict[str, float]] = field(default_factory=dict)  # an arm, or a metric
     exploration: Annotated[float, Meta(gt=0, le=1)] = 0.1
     end: Time | None = None
+    estimators: Estimators | dict[str, Estimators] | None = None  # or by metric
 
     def __post_init__(self) -> None:
         if any(earlier.start >= later.start for earlier, later in pairwise(self.periods)):
@@ -164,7 +167,7 @@ class Config(Struct, frozen=True):
     metrics: dict[str, Metric]
     profiles: list[Input] = field(default_factory=list)
     requests: list[Input] = field(default_factory=list)
-    estimators: Annotated[list[str], Meta(min_length=1)] | None = None
+    estimators: Estimators | None = None
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
     nuisance: Nuisance = field(default_factory=Nuisance)
     state_dir: Text = ".liftstream"
@@ -207,6 +210,10 @@ class Config(Struct, frozen=True):
                 if isinstance(cost, dict) and key not in self.metrics:
                     hint = suggestion(key, self.metrics)
                     raise InputError(f"experiments.{name}.cost.{key}: no such metric. {hint}")
+            by_metric = experiment.estimators if isinstance(experiment.estimators, dict) else {}
+            for key in by_metric.keys() - self.metrics.keys():
+                hint = suggestion(key, self.metrics)
+                raise InputError(f"experiments.{name}.estimators.{key}: no such metric. {hint}")
 
     @property
     def topics(self) -> dict[str, list[tuple[Kind, Input]]]:
@@ -219,6 +226,12 @@ class Config(Struct, frozen=True):
 
     def experiment(self, name: str) -> Experiment:
         return self.experiments.get(name, Experiment())
+
+    def estimators_of(self, experiment: str, metric: str) -> list[str] | None:
+        """The experiment's own, else the metric's, else the application's."""
+        own = self.experiment(experiment).estimators
+        own = own.get(metric) if isinstance(own, dict) else own
+        return own or self.metrics[metric].estimators or self.estimators
 
     @property
     def windows(self) -> list[int]:

@@ -18,8 +18,9 @@ from liftstream.files.arms import find_control
 from liftstream.files.progress import progress, warn
 from liftstream.files.question import Question, read_rows
 from liftstream.files.table.sheet import Sheet
-from liftstream.learn.model import DEFAULT_ESTIMATORS
-from liftstream.learn.study import Study, check_estimators, new_model
+from liftstream.learn.choices import DEFAULT_ESTIMATORS
+from liftstream.learn.configured import check_estimators, new_model
+from liftstream.learn.study import Study
 from liftstream.state.store import Store
 from liftstream.state.timeline import Timeline
 from liftstream.times import DAWN, DAY, NEVER
@@ -103,7 +104,8 @@ def _study(
         experiments={question.arm: Experiment(control)},
     )
     # Strict, so that the chance of treatment is not taken for the chance of the row's own arm.
-    return Study(config, question.arm, question.outcome, new_model(config, strict=True))
+    name = question.arm, question.outcome
+    return Study(config, *name, new_model(config, *name, strict=True))
 
 
 def _teach(study: Study, timeline: Timeline[Rows], count: int) -> None:

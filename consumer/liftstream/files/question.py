@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from liftstream.blocks import Rows
-from liftstream.columns import Ints, Labels, mix
+from liftstream.columns import Ints, Labels
 from liftstream.errors import InputError
 from liftstream.features import NUMBER, TEXT, Features
 from liftstream.files.arms import arm_names
@@ -16,6 +16,7 @@ from liftstream.files.table.features import feature
 from liftstream.files.table.header import Wanted, folded
 from liftstream.files.table.numbers import amounts, is_filled, numbers
 from liftstream.files.table.sheet import Cell, Column, Sheet
+from liftstream.mixing import mix
 from liftstream.times import parse_time
 from liftstream_schemas.inputs import MAX_VALUE
 

@@ -18,7 +18,7 @@ from liftstream.errors import InputError
 from liftstream.files.pipeline import Pipeline
 from liftstream.files.progress import progress
 from liftstream.files.recording import Recording
-from liftstream.learn.study import check_estimators
+from liftstream.learn.configured import check_estimators
 from liftstream.output import Output
 from liftstream.state.store import Store
 from liftstream.tally import Tally

@@ -1,7 +1,7 @@
 """A kind's fields, looked up by its mapping and checked against the record's published type."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fnmatch import translate
 from functools import cache
 from typing import Any
@@ -11,10 +11,9 @@ import numpy as np
 
 from liftstream.blocks import Kind
 from liftstream.config.inputs import RECORDS, Input, listed
-from liftstream.features import Features
+from liftstream.features import Features, flattened
 from liftstream.ingest.lookup import Lookup, steps
 from liftstream.ingest.parsing import Document, Failures, check_size, each
-from liftstream.limits import MAX_NESTING
 from liftstream_schemas.inputs import MAX_FEATURES, FeatureValues
 
 
@@ -105,23 +104,12 @@ def _plain(rows: list[Document]) -> Features | None:
 
 
 def _flat(row: Document) -> Document:
-    """Nested objects give dotted names. Lists are no features."""
-    flat = dict(_leaves(row, "", MAX_NESTING))
+    flat = flattened(row)
     if len(flat) > MAX_FEATURES:
         raise ValueError(f"there are over {MAX_FEATURES:,}")
     checked: Document = msgspec.convert(flat, FeatureValues)
     check_size(checked)
     return checked
-
-
-def _leaves(row: Document, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
-    if not depth or len(prefix) > 1_000:
-        raise ValueError(f"they are nested over {MAX_NESTING} deep, or under a very long name")
-    for name, value in row.items():
-        if type(value) is dict:
-            yield from _leaves(value, f"{prefix}{name}.", depth - 1)
-        elif type(value) is not list:
-            yield f"{prefix}{name}", value
 
 
 def _wanted(kind: Kind, mapping: Input, names: list[str]) -> set[str]:

@@ -6,12 +6,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from liftstream.blocks import Rows
-from liftstream.columns import Labels, mix
+from liftstream.columns import Labels
 from liftstream.join import records
 from liftstream.join.aggregation import aggregate, matches
 from liftstream.join.holdings import Holdings
 from liftstream.join.tables import Displaced, Windows
 from liftstream.join.ticks import TICKS
+from liftstream.mixing import mix
 from liftstream.output import Output
 from liftstream.times import untied
 

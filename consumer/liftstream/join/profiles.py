@@ -10,9 +10,10 @@ from msgspec import Struct, msgpack
 from xxhash import xxh3_64_intdigest
 
 from liftstream.blocks import Profiles
-from liftstream.columns import Bools, Hashes, Ints, mix, ranges, run_starts
+from liftstream.columns import Bools, Hashes, Ints, ranges, run_starts
 from liftstream.features import Features, Value
 from liftstream.join.aggregation import same_unit
+from liftstream.mixing import mix
 from liftstream.state.index import Index, Keyed
 from liftstream.state.store import Store
 

@@ -5,9 +5,10 @@ from typing import Self
 import numpy as np
 
 from liftstream.blocks import Assignments, Outcomes
-from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes, mix
+from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes
 from liftstream.features import Features
 from liftstream.join.ticks import ticks
+from liftstream.mixing import mix
 from liftstream.state.index import Keyed
 
 # What became of a held outcome on its arrival.

@@ -17,9 +17,11 @@ from liftstream.join.watermark import TIMED
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.reading import read_to_end
+from liftstream.learn.configured import all_estimators
 from liftstream.times import DAWN, format_duration, format_time
 
 Settings = dict[str, object]
+_ESTIMATOR = "estimator "
 
 
 def fixed_settings(config: Config) -> Settings:
@@ -51,6 +53,11 @@ def fixed_settings(config: Config) -> Settings:
             dated = "" if period.start == DAWN else f" from {format_time(period.start)}"
             settings[f"experiments.{name}.split{dated}"] = period.shares
     return settings
+
+
+def estimators_in(stored: Settings) -> set[str]:
+    """The labels of those that have ever been configured."""
+    return {key.removeprefix(_ESTIMATOR) for key in stored if key.startswith(_ESTIMATOR)}
 
 
 def read_manifest(clients: Clients, topic: str) -> Settings:
@@ -102,6 +109,7 @@ def agree_on_manifest(
     """Adds this worker's new settings, and returns the application's id."""
     mine = {"application": stored.get("application", uuid4().hex), **fixed_settings(config)}
     mine |= {f"id of {name}": identifier for name, identifier in topic_ids.items()}
+    mine |= {_ESTIMATOR + label: True for label in all_estimators(config)}
     if news := {
         key: value for key, value in mine.items() if key not in stored or stored[key] != value
     }:

@@ -52,9 +52,9 @@ class ModelFeed:
         for message in read_to_end(reader):
             self._take(message)
 
-    def news(self) -> list[PublishedModel]:
-        """The latest of each model that has come since the last call. Does not block."""
-        for stretch in stretches(self._reader.consume(1_000, 0)):
+    def news(self, seconds: float = 0) -> list[PublishedModel]:
+        """The latest of each model that has come since the last call. Blocks for ``seconds``."""
+        for stretch in stretches(self._reader.consume(1_000, seconds)):
             for message in stretch.messages:
                 self._take(message)
         news, self._news = self._news, {}

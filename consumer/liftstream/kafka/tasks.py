@@ -189,7 +189,10 @@ class LearnTask(Task):
     def step(self, now: int, output: Output) -> None:
         if self._messages or self.busy(now):
             self._bytes_since += 1 + sum(map(len, self._messages))
+            told = len(output.alerts)
             self.stage.step(self._take_blocks(RowBlock), now, output)
+            # Reading the blocks again would not disable a slow plugin at the same row.
+            self._unsaved |= any(alert.kind == "plugin_failed" for alert in output.alerts[told:])
 
     def needs_snapshot(self, now: int, stopping: bool) -> bool:
         limit = min(max(SNAPSHOT_BYTES, self._snapshot_bytes), 4 * SNAPSHOT_BYTES)

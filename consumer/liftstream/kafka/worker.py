@@ -4,6 +4,7 @@ import gc
 import shutil
 import sqlite3
 import threading
+from contextlib import suppress
 
 import structlog
 from confluent_kafka import KafkaException
@@ -12,20 +13,24 @@ from msgspec import to_builtins
 
 from liftstream.blocks import Completion
 from liftstream.config import Config
-from liftstream.errors import LiftstreamError, UnavailableError
+from liftstream.errors import LiftstreamError, NotInstalledError, UnavailableError
 from liftstream.features import Features
 from liftstream.kafka import cluster
 from liftstream.kafka.clients import Clients
 from liftstream.kafka.cluster import Place
 from liftstream.kafka.codecs import codecs
-from liftstream.kafka.manifest import agree_on_manifest, check_manifest, read_manifest
+from liftstream.kafka.manifest import (
+    agree_on_manifest,
+    check_manifest,
+    estimators_in,
+    read_manifest,
+)
 from liftstream.kafka.session import Session
 from liftstream.kafka.share import Application
 from liftstream.kafka.slot import Slot, lock_slot
 from liftstream.kafka.topics import Topics
 from liftstream.kafka.vitals import Vitals
-from liftstream.learn.model import warm_up
-from liftstream.learn.study import check_estimators, estimators
+from liftstream.learn.configured import check_estimators, warm_up
 from liftstream.state import runs
 from liftstream.state.store import DamagedStoreError
 
@@ -34,13 +39,18 @@ log = structlog.get_logger()
 
 class Worker:
     def __init__(self, config: Config, until: int | None = None) -> None:
-        check_estimators(config)
         self._config, self._until = config, until
         self._clients, self._topics = Clients(config), Topics(config)
         self._codecs = codecs(config)
         self._stop = threading.Event()
         self._goal: Completion | None = None
         self._vitals = Vitals()
+        try:
+            absent = check_estimators(config)
+        except NotInstalledError:  # a misspelling, unless the application has run it before
+            absent = check_estimators(config, self._estimators_so_far())
+        for label, reason in absent.items():
+            log.warning("an estimator cannot run", estimator=label, reason=reason)
 
     def stop(self) -> None:
         """Makes ``run`` commit what it has read and return. Safe in a signal handler."""
@@ -56,6 +66,12 @@ class Worker:
                 f"state_dir: cannot keep state in {self._config.state_dir!r}: {error}. "
                 "Make room or allow writing there, or name another folder. Nothing is lost."
             ) from error
+
+    def _estimators_so_far(self) -> set[str]:
+        with suppress(KafkaException):
+            if self._topics.settings in cluster.partition_counts(self._clients.admin()):
+                return estimators_in(read_manifest(self._clients, self._topics.settings))
+        return set()
 
     def _run_sessions(self, slot: Slot) -> bool:
         admin = self._clients.admin()
@@ -98,7 +114,7 @@ class Worker:
             self._goal = Completion(self._until, {str(place): end for place, end in ends.items()})
         # Before joining the group, which a worker that stalls would be thrown out of.
         log.info("loading kernels; the first start compiles them, which takes about half a minute")
-        warm_up(estimators(config))
+        warm_up(config)
         runs.warm_up()
         Features.of([{"": 0}])[:1]
         if not gc.get_freeze_count():

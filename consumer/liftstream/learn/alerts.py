@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from liftstream.learn.nuisance import DEFAULT_LEARNERS
 from liftstream_schemas.outputs import Overlap
 
 
@@ -21,6 +22,8 @@ class Alert(Struct, frozen=True):
     """In the effect, the baseline, the segment's share, or the share of outcomes that are lost."""
     segment: str | None = None
     overlap: Overlap | None = None
+    estimator: str | None = None
+    """The one that failed."""
 
     def message(self, arm_names: Sequence[str] = (), since: str | None = None) -> str:
         """What happened and what to do."""
@@ -45,3 +48,23 @@ CONTRADICTION = (
 
 def sample_ratio(n: int) -> Alert:
     return Alert("sample_ratio", n, f"{CONTRADICTION} Learned propensities are used meanwhile.")
+
+
+def plugin_failed(n: int, label: str, reason: str) -> Alert:
+    text = (
+        f"The estimator {label!r} is disabled from row {n:,}. {reason} The others go on, and its "
+        f"last good state is kept. Once it is mended, raise `attempt` under [parameters.{label}]."
+    )
+    if label in DEFAULT_LEARNERS:
+        text = (
+            f"The {label} has failed by row {n:,}. {reason} {DEFAULT_LEARNERS[label]!r}, which "
+            "has learned the same rows, has taken its place, so the results stand."
+        )
+    return Alert("plugin_failed", n, literal(text), estimator=label)
+
+
+def lapse(label: str, reason: str) -> str:
+    return (
+        f"The estimator {label!r} is left out of the results. {reason} The others go on, and its "
+        "state is kept. Install or mend it on every worker, or take it out of `estimators`."
+    )

@@ -4,20 +4,20 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from liftstream.columns import Floats
-from liftstream.plugin import Contrast, Estimator, Inputs
-from liftstream.plugin.roles import Stateful
+from liftstream.plugin import Contrast
 
 MAX_MEMORY = 250_000
 SWEEPS = 20
+Weights = dict[str, float]  # by label
 
 
 class Forecast(NamedTuple):
     """One treatment's uplift for some rows, blended from the scorers that are ready."""
 
     uplift: Floats
-    shares: dict[str, float]
     by_estimator: dict[str, Floats]
     """Of each scorer that is ready, and of the blend under its own name."""
 
@@ -26,47 +26,58 @@ def blend_name(scorers: Collection[str]) -> str:
     return next(iter(scorers)) if len(scorers) == 1 else "auto"
 
 
-def forecast(
-    scorers: dict[str, Estimator], weights: list[Floats], x: Inputs, arm: int
-) -> Forecast | None:
-    """Asks each scorer once. None if no scorer with a weight is ready."""
-    given = weights[arm - 1] if arm <= len(weights) else np.ones(len(scorers))
-    made = {
-        name: own for name, each in scorers.items() if (own := each.predict(x, arm)) is not None
-    }
-    used = {
-        name: share * (name in made) for name, share in zip(scorers, given.tolist(), strict=True)
-    }
-    if not (weight := sum(used.values())):
-        return None
-    shares = {name: share / weight for name, share in used.items()}
-    uplift = sum((shares[name] * own for name, own in made.items()), np.zeros(len(x)))
-    return Forecast(uplift, shares, made | {blend_name(scorers): uplift})
+def shares_of(ready: Collection[str], weights: Weights) -> Weights:
+    """Even, until one of the scorers that are ready has earned a weight."""
+    total = sum([weights.get(label, 0.0) for label in ready])
+    return {k: weights.get(k, 0.0) / total if total else 1 / len(ready) for k in ready}
 
 
-class Blend(Stateful):
+def blended(made: dict[str, Floats], weights: Weights) -> Floats:
+    if len(made) == 1:
+        return next(iter(made.values()))
+    uplift, *others = [made[label] * share for label, share in shares_of(made, weights).items()]
+    for other in others:
+        uplift += other
+    return uplift
+
+
+def forecast(made: dict[str, Floats], weights: Weights, scorers: Collection[str]) -> Forecast:
+    uplift = blended(made, weights)
+    return Forecast(uplift, made | {blend_name(scorers): uplift})
+
+
+class Blend(Struct):
     """For one treatment, the convex weights of least weighted squared error against the score."""
 
-    def __init__(self, members: int) -> None:
-        self.products = np.zeros((members, members))
-        self.rows = 0.0
-        self.seen = 0
-        self.weights = np.full(members, 1 / max(members, 1))
+    weights: Weights = {}
+    products: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    rows: float = 0.0
+    seen: int = 0
 
-    def learn(self, predictions: list[Floats], contrast: Contrast) -> None:
-        count = int(np.count_nonzero(contrast.weight))
-        if not count:
+    def keep(self, labels: list[str]) -> None:
+        """What is known of these stays known."""
+        places = [list(self.weights).index(label) for label in labels]
+        self.products = self.products[np.ix_(places, places)]
+        self.weights = {label: self.weights[label] for label in labels}
+
+    def learn(self, made: dict[str, Floats], contrast: Contrast) -> None:
+        if not (count := int(np.count_nonzero(contrast.weight))):
             return
+        if made.keys() <= self.weights.keys():
+            self.keep(list(made))
+        else:  # a newcomer can be compared only on the rows from here on
+            self.products, self.rows, self.seen = np.zeros((len(made), len(made))), 0.0, 0
         self.seen += count
         # Members improve as the stream grows, so their early errors fade.
         kept = np.exp(-count / min(self.seen / 2, MAX_MEMORY))
-        errors = [prediction - contrast.score for prediction in predictions]
+        errors = [prediction - contrast.score for prediction in made.values()]
         products = [[(contrast.weight * a * b).sum() for a in errors] for b in errors]
         self.products = kept * self.products + np.array(products)
         self.rows = float(kept * self.rows + count)
         # A prior worth a few rows' noise keeps the weights even until members differ clearly.
         prior = 2 * self.products.diagonal().min() / self.rows
-        self.weights = _on_simplex(self.products + prior * np.eye(len(errors)))
+        weights = _on_simplex(self.products + prior * np.eye(len(errors)))
+        self.weights = dict(zip(made, weights.tolist(), strict=True))
 
 
 def _on_simplex(loss: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """Gives each feature a column, so that rows can be kept as one matrix."""
 
 from collections.abc import Iterator
+from math import inf, nan
 
 import numpy as np
 from numba import njit
 from xxhash import xxh3_64_intdigest
 
 from liftstream.columns import Bytes, Codes, Floats, Ints, hashes
-from liftstream.features import TEXT, Features
+from liftstream.features import TEXT, Features, Value
 
 MAX_COLUMNS = 512
 FREE_COLUMNS, SIGHTINGS, MAX_CANDIDATES = 256, 16, 10_000
@@ -17,6 +18,8 @@ MAX_LEVEL_LENGTH = 60
 SPARE_LEVELS = 10_000
 Key = tuple[str, bool]
 """A feature's name and whether it is text. A name that holds both kinds has two columns."""
+_DROPPED_BITS = 11  # of a text's hash, so that a float holds the rest
+_MISSING = (None, inf, -inf)
 
 
 class Catalog:
@@ -24,6 +27,7 @@ class Catalog:
 
     def __init__(self, keys: list[Key]) -> None:
         self.columns = {(name, is_text): at for at, (name, is_text) in enumerate(keys)}
+        self.names = {name for name, _ in keys}
         self.levels: dict[float, str] = {}  # by hash, to explain findings in the user's words
         self.candidates: dict[int, int] = {}  # by hash: the rows that have had a waiting feature
         self._room = SPARE_LEVELS
@@ -53,6 +57,7 @@ class Catalog:
             if len(self.columns) + len(new) > FREE_COLUMNS:
                 new = [code for code in new if self._is_regular(keys[code])]
             for code in new[: MAX_COLUMNS - len(self.columns)]:
+                self.names.add(keys[code][0])
                 yield row, self.columns.setdefault(keys[code], len(self.columns))
             if new:
                 unknown[new] = False
@@ -83,9 +88,20 @@ class Catalog:
         _scatter(x.counts, x.names.codes, x.kinds, x.values, _hashed(x), columns, matrix)
         return matrix
 
+    def row(self, x: dict[str, Value]) -> Floats:
+        """The matrix of one row, which is not worth making columns of."""
+        cells, columns = [nan] * len(self.columns), self.columns
+        for name, value in x.items():
+            if type(value) is str:
+                if (at := columns.get((name, True))) is not None:
+                    cells[at] = xxh3_64_intdigest(value.encode()) >> _DROPPED_BITS
+            elif (at := columns.get((name, False))) is not None and value not in _MISSING:
+                cells[at] = value  # type: ignore[assignment]
+        return np.array(cells, np.float64, ndmin=2)
+
 
 def _hashed(x: Features) -> Floats:
-    return (hashes(x.levels) >> 11).astype(np.float64)
+    return (hashes(x.levels) >> _DROPPED_BITS).astype(np.float64)
 
 
 def _keys(x: Features) -> list[Key]:

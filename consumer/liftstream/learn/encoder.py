@@ -1,5 +1,7 @@
 """Bins features by rank, so that no result depends on their units."""
 
+from functools import cached_property
+
 import numpy as np
 from numba import njit
 
@@ -39,13 +41,20 @@ class Encoder(Stateful):
                 self._add_column(source, keys[source], present)
         for column in np.flatnonzero(self.is_text & (self.sizes < MAX_LEVELS)):
             self._add_levels(int(column), raw[:, self.sources[column]])
+        vars(self).pop("_described", None)
 
     def encode(self, raw: Floats) -> Inputs:
-        bins = np.empty((len(raw), len(self.names)), np.uint8)
-        values = np.empty(bins.shape)
+        shape = len(raw), len(self.names)
+        bins, values = np.empty(shape, np.uint8), np.empty(shape)
         _encode(raw, self.sources, self.is_text, self.edges, self.codes, bins, values)
-        described = self.is_text.view(), self.sizes.copy(), self.edges.view()
-        return Inputs(bins, values, self.names, *described)
+        return Inputs(bins, values, self.names, *self._described)
+
+    @cached_property
+    def _described(self) -> tuple[Bools, Ints, Floats]:
+        described = self.is_text.copy(), self.sizes.copy(), self.edges.view()
+        for each in described:
+            each.setflags(write=False)
+        return described
 
     def only(self, columns: list[int]) -> "Encoder":
         """A copy that encodes just these columns."""

@@ -15,9 +15,14 @@ def seal(kind: str, state: State) -> bytes:
     return b"".join((_label(kind), bytes([FORMAT]), xxh3_64_digest(content), content))
 
 
+def is_sealed(kind: str, data: bytes) -> bool:
+    label = _label(kind)
+    return len(data) > len(label) and data[: len(label)] == label
+
+
 def unseal(kind: str, data: bytes) -> State:
     label = _label(kind)
-    if len(data) <= len(label) or data[: len(label)] != label:
+    if not is_sealed(kind, data):
         raise StateError(f"These bytes are not a liftstream {kind}.")
     if (found := data[len(label)]) != FORMAT:
         raise StateError(

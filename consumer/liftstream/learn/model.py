@@ -3,55 +3,33 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec import structs
 
-from liftstream.columns import Bools, Floats, Ints
-from liftstream.errors import InputError
+from liftstream.columns import Floats
+from liftstream.errors import InputError, suggestion
 from liftstream.features import Features
-from liftstream.learn import registry
 from liftstream.learn.alerts import Alert
-from liftstream.learn.envelope import seal, unseal
-from liftstream.learn.panel import DEFAULT_ESTIMATORS, Choices, Panel
+from liftstream.learn.choices import Choices, Tables, chosen
+from liftstream.learn.effects import Effect, effects
+from liftstream.learn.envelope import is_sealed, seal, unseal
 from liftstream.learn.predictor import Predictor
-from liftstream.learn.rows import MAX_ARMS, checked
-from liftstream.learn.tables import features
-from liftstream.learn.trainer import Settings, Trainer
+from liftstream.learn.rows import MAX_ARMS, checked, is_ordinary
+from liftstream.learn.settings import Settings
+from liftstream.learn.stretches import TICK
+from liftstream.learn.tables import features, plain_row
+from liftstream.learn.trainer import Trainer
+from liftstream.learn.uplift import UpliftModel
 from liftstream.plugin import Explanation, require
-from liftstream.score.decisions import best_arms
 from liftstream_schemas.evaluations import ModelEvaluation
 from liftstream_schemas.outputs import Overlap
-
-__all__ = ["DEFAULT_ESTIMATORS", "Alert", "Effect", "Model", "warm_up"]
 
 _SHARED = frozenset(Settings.__struct_fields__) - {"seed", "strict"}
 
 
-class Effect(NamedTuple):
-    """A treatment's average effect against the control, with an always-valid 95% interval."""
-
-    arm: int
-    estimator: str
-    n: int
-    estimate: float
-    standard_error: float
-    low: float
-    high: float
-    mean: float
-    """The mean outcome, had every unit been given this arm."""
-    control_mean: float
-    relative: float
-    """The effect over the size of the control's mean. Its interval is always valid too."""
-    relative_low: float
-    relative_high: float
-    propensity: str
-    recent: "Effect | None" = None
-    """The same over the last ``recent.n`` rows, which came since a change was last detected."""
-
-
-class Model:
+class Model(UpliftModel):
     """Learns effects and uplift from rows in time order. How they are batched changes nothing.
 
     >>> rng = np.random.default_rng(0)
@@ -67,47 +45,51 @@ class Model:
     def __init__(self, estimator: str = "auto", seed: int = 0, **parameters: Any) -> None:
         """``aipw`` runs beside an estimator that reports no effect of its own."""
         shared = {key: parameters.pop(key) for key in _SHARED if key in parameters}
-        choices = {estimator: parameters}
-        if (
-            estimator != "auto"
-            and not registry.estimator(estimator, 0, parameters).reports_effects()
-        ):
-            choices["aipw"] = {}
-        self._start(choices, Settings(seed, True, **shared))
+        tables: dict[str, Any] = {estimator: parameters}
+        if estimator != "auto" and not chosen(tables)[estimator].build(0).reports_effects():
+            tables["aipw"] = {}
+        self._start(Trainer(Settings(seed, True, **shared), _installed(tables)))
 
     @classmethod
-    def of(cls, estimators: Choices, seed: int = 0, strict: bool = False, **shared: Any) -> Self:
-        """Runs just these estimators. Unless ``strict``, propensities that contradict the arms'
-        shares raise an alert and not an error."""
+    def of(cls, estimators: Tables, seed: int = 0, strict: bool = False, **shared: Any) -> Self:
+        """Runs just these estimators, by label. Unless ``strict``, propensities that contradict
+        the arms' shares raise an alert and not an error."""
+        return cls.of_trainer(Trainer(Settings(seed, strict, **shared), _installed(estimators)))
+
+    @classmethod
+    def of_trainer(cls, trainer: Trainer) -> Self:
         model = cls.__new__(cls)
-        model._start(estimators, Settings(seed, strict, **shared))
+        model._start(trainer)
         return model
 
-    def _start(self, choices: Choices, settings: Settings) -> None:
-        seed, clip = settings.seed, settings.clip
-        require(isinstance(seed, int) and 0 <= seed < 2**62, "seed", "a whole number from 0")
-        require(isinstance(clip, float) and 0 < clip < 0.5, "clip", "between 0 and 0.5")
-        for name in (settings.outcome_learner, settings.propensity_learner):
-            registry.learner(name, seed)
-        self._trainer = Trainer(settings, Panel(choices, seed))
-        self.set_sensitivity(settings.units_between_false_alarms, settings.smallest_change)
+    def _start(self, trainer: Trainer) -> None:
+        self._behind = trainer  # by the single rows, which wait until they fill a tick
+        self._singles: list[tuple[Any, ...]] = []
+
+    @property
+    def _trainer(self) -> Trainer:
+        if self._singles:
+            (x, *columns), self._singles = zip(*self._singles, strict=True), []
+            self.learn_many(Features.of(x), *columns)
+        return self._behind
 
     def set_sensitivity(self, units_between_false_alarms: float, smallest_change: float) -> None:
         """From the next row on. A change in an effect of up to ``smallest_change`` is none."""
-        units, smallest = units_between_false_alarms, smallest_change
-        fits = isinstance(units, Real) and 1e4 <= units <= 1e15
-        require(fits, "units_between_false_alarms", "a number from 10,000 to 1e15")
-        fits = isinstance(smallest, Real) and 0 <= smallest <= 1e60
-        require(fits, "smallest_change", "a number from 0, in the outcome's units")
-        self._trainer.settings = structs.replace(
-            self.settings, units_between_false_alarms=float(units), smallest_change=float(smallest)
-        )
+        settings = structs.asdict(self.settings)
+        settings["smallest_change"] = smallest_change
+        settings["units_between_false_alarms"] = units_between_false_alarms
+        self._trainer.settings = Settings(**settings)
 
-    def use(self, estimators: Choices) -> None:
+    def use(self, estimators: Tables) -> None:
         """Starts the estimators that are newly named, and stops the others, keeping their state."""
-        if self._trainer.panel.use(estimators):
-            self._trainer.recent.use(self._trainer.panel.reporting())
-            self._trainer.version += 1
+        self._trainer.use(_installed(estimators))
+
+    def enable(self, label: str) -> None:
+        """Lets an estimator that has failed go on from its last good state."""
+        if label not in (choices := self._trainer.panel.choices):
+            raise InputError(f"No estimator is called {label!r}. {suggestion(label, choices)}")
+        again = structs.replace(choices[label], attempt=choices[label].attempt + 1)
+        self._trainer.use(choices | {label: again})
 
     def use_cost(self, cost: Mapping[int, float]) -> None:
         """Each arm's cost in the outcome's units. After a change, the policy is valued afresh."""
@@ -127,11 +109,6 @@ class Model:
         return self._trainer.n
 
     @property
-    def version(self) -> int:
-        """Grows whenever predictions change."""
-        return self._trainer.version
-
-    @property
     def alerts(self) -> list[Alert]:
         return self._trainer.alerts
 
@@ -147,53 +124,23 @@ class Model:
             self._trainer.take(rows)
 
     def learn_one(self, x: Mapping[str, Any], w: int, y: Any, propensity: Any = None) -> None:
-        self.learn_many([x], [w], [y], None if propensity is None else [propensity])
-
-    def predict_many(self, x: Any) -> Floats:
-        """Uplift: (rows,) with one treatment, else (rows, treatments). NaN until it is ready."""
-        return _shaped(self._predictor().predict(self._scorable(x)))
-
-    def predict_one(self, x: Mapping[str, Any]) -> Any:
-        """A float with one treatment, else an array."""
-        uplift = self.predict_many([x])[0]
-        return uplift if uplift.ndim else float(uplift)
-
-    def predict_interval(self, x: Any) -> tuple[Floats, Floats]:
-        """Pointwise 95% bounds, shaped as ``predict_many``. Infinite where there are none."""
-        predicted = self._predictor().predict_with_interval(self._scorable(x))
-        return _shaped(predicted.low), _shaped(predicted.high)
-
-    def best_arms(self, x: Any) -> Ints:
-        """For each row, the arm that adds most net of its cost, among those that are ready."""
-        uplift = np.insert(self._predictor().predict(self._scorable(x)), 0, 0, axis=1)
-        return best_arms(uplift, self._trainer.evaluator.costs(uplift.shape[1]))
-
-    def no_data(self, x: Any) -> Bools:
-        """(rows, arms), the control too: whether the arm has no data where the row lies."""
-        return self._predictor().predict_with_interval(self._scorable(x)).no_data
+        if not is_ordinary(w, y, propensity):
+            return self.learn_many([x], [w], [y], None if propensity is None else [propensity])
+        self._singles.append((plain_row(x), w, y, propensity))
+        if not (n := self._behind.n) or (n + len(self._singles)) % TICK == 0:
+            _ = self._trainer
+        return None
 
     def effects(self) -> list[Effect]:
         """For each treatment, the effect by each estimator that reports one, from every row."""
-        reporters, recent, arms, source = self._trainer.provisional()
-
-        def since_change(arm: int, name: str) -> Effect | None:
-            if arm not in recent:
-                return None
-            rows = self.n - self._trainer.recent.starts[arm]
-            return Effect(arm, name, rows, *recent[arm][name].effect(arm), source)
-
-        return [
-            Effect(arm, name, self.n, *reporter.effect(arm), source, since_change(arm, name))
-            for arm in range(1, arms)
-            for name, reporter in reporters.items()
-        ]
+        return effects(self._trainer)
 
     def effect(self, arm: int = 1) -> Effect:
-        effects = self.effects()
-        if not effects:
-            raise InputError("None of this model's estimators reports an effect. Add 'aipw'.")
+        if not (found := self.effects()):
+            advice = self._excuses() or "Add 'aipw'."
+            raise InputError(f"None of this model's estimators reports an effect. {advice}")
         self._check_treatment(arm)
-        return next(effect for effect in effects if effect.arm == arm)
+        return next(effect for effect in found if effect.arm == arm)
 
     @property
     def changes(self) -> dict[int, int]:
@@ -214,11 +161,11 @@ class Model:
         """Feature importance, rules and projections, by the estimator that found them."""
         self._check_treatment(arm)
         trainer = self._trainer
-        explainers, columns = trainer.panel.explainers(), trainer.columns()
-        if columns and any(each.reports_effects() for each in explainers.values()):
+        explainers, columns = trainer.panel.running(lambda e: e.explains()), trainer.columns()
+        if columns and explainers.keys() & trainer.panel.reporting():
             explainers |= trainer.provisional().reporters  # to rest on the rows of its effect
-        found = {name: each.explain(columns, arm) for name, each in explainers.items()}
-        return {name: each for name, each in found.items() if each != Explanation()}
+        found = {label: each.explain(columns, arm) for label, each in explainers.items()}
+        return {label: each for label, each in found.items() if each and each != Explanation()}
 
     def evaluations(self, arms: Sequence[str] = ()) -> list[ModelEvaluation]:
         """For each treatment, how its scores did on rows that they had not seen. ``arms`` are the
@@ -245,49 +192,68 @@ class Model:
         predictor = self._predictor()
         return predictor.to_bytes() if predictor.ready() else None
 
+    @property
+    def lapses(self) -> dict[str, str]:
+        """By estimator: why it did not start, or was left out of an answer."""
+        return self._behind.lapses
+
+    def plugin_seconds(self) -> dict[str, float]:
+        """The CPU time that each estimator has taken to learn since the last call."""
+        return self._trainer.panel.spent()
+
     def to_bytes(self) -> bytes:
-        trainer = self._trainer
-        start = {"choices": trainer.panel.choices, "settings": structs.asdict(trainer.settings)}
-        return seal("model", start | trainer.state())
+        return seal("model", self._trainer.state())
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """Raises ``StateError`` on bytes that are torn, foreign or newer than this release."""
-        state = unseal("model", data)
-        model = cls.of(state["choices"], **state["settings"])
-        model._trainer.restore(state)
-        return model
+    def from_bytes(cls, data: bytes) -> "Model":
+        """Opens what ``to_bytes`` or an export wrote. Raises ``StateError`` on bytes that are
+        torn, foreign or newer than this release."""
+        if is_sealed("export", data):
+            return ExportedModel(data)
+        return cls.of_trainer(Trainer.restored(unseal("model", data)))
 
     def _predictor(self) -> Predictor:
-        trainer, panel = self._trainer, self._trainer.panel
-        counts = trainer.version, trainer.trained_arms - 1, trainer.settings.seed
-        members = panel.choices, panel.scorers(), panel.weights()
-        return Predictor(*counts, trainer.catalog, trainer.encoder, trainer.support, *members)
+        return self._behind.predictor()
 
-    def _scorable(self, x: Any) -> Features:
-        if not self._trainer.panel.scorers():
-            raise InputError("None of this model's estimators predicts uplift. Use 'auto'.")
-        table, known = features(x), {name for name, _ in self._trainer.catalog.columns}
-        if known and table.names.words and known.isdisjoint(table.names.words):
-            raise InputError(
-                f"x has none of the features that were learned, such as {min(known)!r}. "
-                "The columns of an array are called x0, x1 and so on."
-            )
-        return table
+    def _costs(self, arms: int) -> Floats:
+        return self._trainer.evaluator.costs(arms)
+
+    def _excuses(self) -> str:
+        failed = self.lapses | self._behind.panel.failures()
+        return " ".join(f"{label!r} has failed. {why}" for label, why in failed.items())
 
 
-def _shaped(columns: Floats) -> Floats:
-    return columns[:, 0] if columns.shape[1] == 1 else columns
+class ExportedModel(Model):
+    """A worker's published model, which scores and does nothing else."""
+
+    def __init__(self, data: bytes) -> None:
+        state = unseal("export", data)
+        self._data, self._exported = data, Predictor.from_bytes(state["predictor"])
+        self.arms: list[str] = state["arms"]
+        """The control's name, and then each treatment's."""
+        self._cost = np.array(state["cost"])
+        self._singles = []
+
+    @staticmethod
+    def pack(predictor: bytes, arms: list[str], cost: list[float]) -> bytes:
+        return seal("export", {"predictor": predictor, "arms": arms, "cost": cost})
+
+    def to_bytes(self) -> bytes:
+        return self._data
+
+    @property
+    def _behind(self) -> Trainer:  # type: ignore[override]
+        raise InputError("An exported model only scores. It neither learns nor holds effects.")
+
+    def _predictor(self) -> Predictor:
+        return self._exported
+
+    def _costs(self, arms: int) -> Floats:
+        return self._cost[:arms]
 
 
-def warm_up(estimators: Choices) -> None:
-    """Compiles or loads every kernel that learning and scoring with these estimators need."""
-    rng, count = np.random.default_rng(0), 1_600
-    number, w = rng.normal(size=count), rng.integers(2, size=count)
-    text = rng.choice(["a", "b"], count)
-    x = features({"number": number, "text": text})
-    model = Model.of(estimators)
-    model.learn_many(x, w, w * number * np.where(text == "a", 3, -1) + rng.normal(size=count))
-    model.effects()
-    if published := model.predictor_bytes():
-        Predictor.from_bytes(published).predict_with_interval(x)
+def _installed(tables: Tables) -> Choices:
+    choices = chosen(tables)
+    for choice in choices.values():
+        choice.build(0)
+    return choices

@@ -6,8 +6,10 @@ import numpy as np
 
 from liftstream.columns import Bools, Floats, Ints
 from liftstream.learn import registry
+from liftstream.learn.standby import WithStandby
 from liftstream.plugin import Inputs, Learner, LearnerChoice, State
 
+DEFAULT_LEARNERS = {"outcome_learner": "surfaces", "propensity_learner": "spline"}
 FOLDS = 5
 NEWTON_STEPS = 2
 MODELLED_ROWS = 20
@@ -31,16 +33,14 @@ class Observed(NamedTuple):
 class Nuisance:
     """One outcome model an arm, and one logistic model a treatment."""
 
-    def __init__(
-        self, seed: int, outcome_learner: LearnerChoice, propensity_learner: LearnerChoice
-    ) -> None:
-        self._seed, self._names = seed, (outcome_learner, propensity_learner)
+    def __init__(self, seed: int, choices: dict[str, LearnerChoice]) -> None:
+        self._seed, self._choices = seed, choices
         self._outcomes: list[Learner] = []
         self._tilts: list[Learner] = []
         self._rows: list[int] = []
 
     def fresh(self) -> "Nuisance":
-        return Nuisance(self._seed, *self._names)
+        return Nuisance(self._seed, self._choices)
 
     def modelled(self, arms: int) -> Bools:
         return np.array([*self._rows, *[0] * arms][:arms]) >= MODELLED_ROWS
@@ -72,7 +72,7 @@ class Nuisance:
         tilt = np.zeros((count, arms))
         for _ in range(NEWTON_STEPS):
             for arm, (response, weight) in enumerate(_newton(seen, tilt), 1):
-                learner = registry.learner(self._names[1], self._seed)
+                learner = self._new("propensity_learner")
                 learner.learn(seen.x, response, weight)
                 tilt[:, arm] = learner.predict(seen.x)
         working = _newton(seen, tilt)
@@ -98,9 +98,19 @@ class Nuisance:
     def _widen(self, arms: int) -> None:
         for arm in range(len(self._rows), arms):
             self._rows.append(0)
-            self._outcomes.append(registry.learner(self._names[0], self._seed))
+            self._outcomes.append(self._new("outcome_learner"))
             if arm:
-                self._tilts.append(registry.learner(self._names[1], self._seed))
+                self._tilts.append(self._new("propensity_learner"))
+
+    def _new(self, role: str) -> Learner:
+        chosen = registry.learner(self._choices[role], self._seed)
+        if self._choices[role] == DEFAULT_LEARNERS[role]:
+            return chosen
+        return WithStandby(role, chosen, registry.learner(DEFAULT_LEARNERS[role], self._seed))
+
+    def failures(self) -> dict[str, str]:
+        guarded = (each for each in self._outcomes + self._tilts if isinstance(each, WithStandby))
+        return {each.label: each.failure for each in guarded if each.failure}
 
     def state(self) -> State:
         learners = [learner.state() for learner in self._outcomes + self._tilts]

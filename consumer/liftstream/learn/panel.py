@@ -1,121 +1,109 @@
 """The estimators that a model runs."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable
 
-from liftstream.columns import Floats
-from liftstream.errors import InputError
-from liftstream.learn import registry
-from liftstream.learn.blend import Blend, Forecast, forecast
-from liftstream.learn.envelope import copied
-from liftstream.plugin import Batch, Estimator, State
+from msgspec import convert
+from msgspec.structs import replace
 
-Choices = Mapping[str, Mapping[str, Any]]
-"""Estimators by name, each with its parameters."""
-DEFAULT_ESTIMATORS = ("aipw", "forest", "dr-learner")
+from liftstream.learn.blend import Blend, Forecast, Weights, forecast
+from liftstream.learn.choices import Choice, Choices
+from liftstream.learn.member import Member, Reasons, Record
+from liftstream.plugin import Batch, Column, Estimator, State
 
 
 class Panel:
-    def __init__(self, choices: Choices, seed: int) -> None:
-        self._seed = seed
-        self.choices: dict[str, dict[str, Any]] = {}
-        self._running: dict[str, Estimator] = {}
-        self._stopped: dict[str, State] = {}
+    def __init__(self, choices: Choices, seed: int, lapses: Reasons) -> None:
+        self._seed, self._lapses = seed, lapses
+        self.members: dict[str, Member] = {}
+        self._stopped: dict[str, Record] = {}
         self._blends: list[Blend] = []
+        self._seconds: dict[str, float] = defaultdict(float)
         self.use(choices)
 
-    def use(self, choices: Choices) -> bool:
-        """Says whether anything changed. An estimator with new parameters starts anew."""
-        wanted = _without_auto(choices)
-        if wanted == self.choices:
-            return False
-        running = {name: registry.estimator(name, self._seed, wanted[name]) for name in wanted}
-        for name, estimator in self._running.items():
-            self._stopped[name] = {"parameters": self.choices[name], "state": estimator.state()}
-        for name, estimator in running.items():
-            kept = self._stopped.pop(name, None)
-            if kept and kept["parameters"] == wanted[name]:
-                estimator.restore(kept["state"])
-        before = {name: self.choices[name] for name in self.scorers()}
-        self.choices, self._running = wanted, running
-        if before != {name: wanted[name] for name in self.scorers()}:
-            self._blends = []
-        return True
+    def use(self, choices: Choices) -> None:
+        """An estimator with new parameters starts anew. Any other change of its choice enables it,
+        and one that is no longer chosen keeps its state."""
+        self._seat(choices, self._records())
+
+    def running(self, able: Callable[[Estimator], bool]) -> dict[str, Member]:
+        members = self.members.items()
+        return {label: each for label, each in members if each.estimator and able(each.estimator)}
 
     def scorers(self) -> dict[str, Estimator]:
-        return {name: each for name, each in self._running.items() if each.predicts()}
-
-    def explainers(self) -> dict[str, Estimator]:
-        return {name: each for name, each in self._running.items() if each.explains()}
-
-    def reporters(self) -> dict[str, Estimator]:
-        """Copies of the estimators that report effects, which the caller may teach."""
-        copies = {name: self.new(name) for name in self.reporting()}
-        for name, copy in copies.items():
-            copy.restore(copied(self._running[name].state()))
-        return copies
+        found = ((label, each.estimator) for label, each in self.members.items())
+        return {label: each for label, each in found if each and each.predicts()}
 
     def reporting(self) -> Choices:
-        running = self._running.items()
-        return {name: self.choices[name] for name, each in running if each.reports_effects()}
+        return {label: self.choices[label] for label in self.running(lambda e: e.reports_effects())}
 
-    def new(self, name: str) -> Estimator:
-        return registry.estimator(name, self._seed, self.choices[name])
+    def reporters(self) -> dict[str, Member]:
+        """Copies of the estimators that report effects, which the caller may teach."""
+        return {label: self.members[label].copy() for label in self.reporting()}
 
-    def weights(self) -> list[Floats]:
-        """For each treatment, the weight of each scorer."""
+    def failures(self) -> Reasons:
+        return {label: each.failure for label, each in self.members.items() if each.failure}
+
+    def spent(self) -> dict[str, float]:
+        """Each one's seconds of CPU time since the last call."""
+        seconds, self._seconds = self._seconds, defaultdict(float)
+        return seconds
+
+    def weights(self) -> list[Weights]:
+        """By treatment."""
         return [blend.weights for blend in self._blends]
 
     def judge(self, batch: Batch) -> dict[int, Forecast]:
         """Weighs the scorers on rows that they are yet to learn. Returns their forecasts."""
-        scorers, forecasts = self.scorers(), {}
-        self._blends += [Blend(len(scorers)) for _ in range(len(self._blends) + 1, batch.arms)]
+        scorers, forecasts = self.running(lambda each: each.predicts()), {}
+        self._blends += [Blend() for _ in range(len(self._blends) + 1, batch.arms)]
         for arm, blend in enumerate(self._blends, 1):
-            if made := forecast(scorers, self.weights(), batch.x, arm):
-                forecasts[arm] = made
-                if len(scorers) > 1 and scorers.keys() <= made.by_estimator.keys():
-                    blend.learn([made.by_estimator[name] for name in scorers], batch.contrast(arm))
+            asked = ((label, each.predict(batch.x, arm)) for label, each in scorers.items())
+            if made := {label: own for label, own in asked if own is not None}:
+                forecasts[arm] = forecast(made, blend.weights, self.scorers())
+                blend.learn(made, batch.contrast(arm))
         return forecasts
 
-    def learn(self, batch: Batch) -> None:
-        for estimator in self._running.values():
-            estimator.learn(batch)
+    def learn(self, batch: Batch, columns: list[Column] | None = None) -> None:
+        """With ``columns``, the estimators' explanations are tried too."""
+        for member in self.members.values():
+            self._seconds[member.label] += member.learn(batch, columns)
 
     def adapt(self, arm: int) -> None:
-        for estimator in self._running.values():
-            estimator.adapt(arm)
+        for member in self.members.values():
+            member.adapt(arm)
         if arm <= len(self._blends):
-            self._blends[arm - 1] = Blend(len(self.scorers()))
+            self._blends[arm - 1] = Blend()
 
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
-        self._running = {name: self.new(name) for name in self._running}
-        self._stopped = {}
+        records = self._stopped | {k: each.stateless() for k, each in self.members.items()}
+        self._seat(self.choices, {k: replace(each, state=None) for k, each in records.items()})
+
+    def _records(self) -> dict[str, Record]:
+        return self._stopped | {label: each.record() for label, each in self.members.items()}
+
+    def _seat(self, choices: Choices, records: dict[str, Record]) -> None:
+        self.members = {
+            label: Member(label, _continued(records.get(label), choice), self._seed, self._lapses)
+            for label, choice in choices.items()
+        }
+        self.choices = choices
+        self._stopped = {label: each for label, each in records.items() if label not in choices}
+        same = {k for k in choices.keys() & records if choices[k].continues(records[k].choice)}
+        for blend in self._blends:
+            blend.keep([label for label in blend.weights if label in same])
 
     def state(self) -> State:
-        return {
-            "running": {name: each.state() for name, each in self._running.items()},
-            "stopped": self._stopped,
-            "blends": [blend.state() for blend in self._blends],
-        }
+        return {"members": self._records(), "blends": self._blends}
 
     def restore(self, state: State) -> None:
-        for name, estimator in self._running.items():
-            estimator.restore(state["running"][name])
-        self._stopped = state["stopped"]
-        self._blends = [Blend(0) for _ in state["blends"]]
-        for blend, learned in zip(self._blends, state["blends"], strict=True):
-            blend.restore(learned)
+        """Goes on with its own choices, which need not be the stored ones."""
+        self._blends = convert(state["blends"], list[Blend])
+        self._seat(self.choices, convert(state["members"], dict[str, Record]))
 
 
-def _without_auto(choices: Choices) -> dict[str, dict[str, Any]]:
-    """``auto`` is always the blend of the others. Named alone, it stands for the defaults."""
-    if choices.get("auto"):
-        raise InputError(
-            f"'auto' has no parameter {next(iter(choices['auto']))!r}. "
-            "Name the estimator that takes it."
-        )
-    if not choices:
-        raise InputError(f"Name at least one estimator, such as {DEFAULT_ESTIMATORS[0]!r}.")
-    names = [name for name in choices if name != "auto"] or DEFAULT_ESTIMATORS
-    return {name: dict(choices.get(name, {})) for name in sorted(names)}
+def _continued(record: Record | None, choice: Choice) -> Record:
+    if record is None or not choice.continues(record.choice):
+        return Record(choice)
+    return record if choice == record.choice else Record(choice, record.state)

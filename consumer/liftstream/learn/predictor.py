@@ -1,35 +1,45 @@
 """The part of a model that scores: small enough to publish to every worker."""
 
+from collections.abc import Container
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import convert
+from numba import njit
 
-from liftstream.columns import Bools, Floats
-from liftstream.features import Features
-from liftstream.learn import registry
-from liftstream.learn.blend import Forecast, blend_name, forecast
+from liftstream.columns import Bools, Floats, Ints
+from liftstream.errors import StateError
+from liftstream.learn import guard
+from liftstream.learn.blend import Weights, blend_name, blended, shares_of
 from liftstream.learn.catalog import Catalog
+from liftstream.learn.choices import Choice, Choices
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import seal, unseal
 from liftstream.learn.evaluation.support import Support
-from liftstream.learn.panel import Choices
-from liftstream.plugin import Estimator, Inputs
+from liftstream.learn.member import Reasons
+from liftstream.packing import pack, unpack
+from liftstream.plugin import Estimator, Inputs, State
 from liftstream.plugin.explaining import Z_95
 
 
 class Prediction(NamedTuple):
+    """Each is (rows, treatments), and ``uplift`` is NaN for a treatment that is not ready."""
+
     uplift: Floats
     low: Floats
     high: Floats
     """Pointwise 95% bounds, which are infinite where there are none."""
     no_data: Bools
-    """(rows, arms), the control too: whether the arm has no data where the row lies."""
+    """With the control too: whether the arm has no data where the row lies."""
 
 
 @dataclass(frozen=True)
 class Predictor:
+    """Takes rows as its catalog lays them out. A scorer that fails on them is left out of their
+    blend, and named in ``lapses``."""
+
     version: int
     treatments: int
     seed: int
@@ -38,75 +48,135 @@ class Predictor:
     support: Support
     choices: Choices
     scorers: dict[str, Estimator]
-    weights: list[Floats]
+    weights: list[Weights]
+    lapses: Reasons
 
     @property
     def estimator(self) -> str:
         return blend_name(self.scorers)
 
-    def predict(self, x: Features) -> Floats:
-        """(rows, treatments), with NaN for a treatment that is not ready."""
-        inputs = self._encode(x)
-        uplift = np.full((len(x), self.treatments), np.nan)
+    def predict(self, raw: Floats) -> list[Floats | None]:
+        """By treatment, with None for one that is not ready."""
+        x, uplifts = self.encoder.encode(raw), []
         for arm in range(1, self.treatments + 1):
-            if made := self._forecast(inputs, arm):
-                uplift[:, arm - 1] = made.uplift
-        return uplift
+            made = self._ask(x, arm)
+            uplifts.append(blended(made, self._weights(arm)) if made else None)
+        return uplifts
 
-    def predict_with_interval(self, x: Features) -> Prediction:
-        inputs, shape = self._encode(x), (len(x), self.treatments)
-        uplift, low, high = (np.full(shape, unknown) for unknown in (np.nan, -np.inf, np.inf))
+    def predict_with_interval(self, raw: Floats) -> Prediction:
+        x, figures = self.encoder.encode(raw), np.empty((3, len(raw), self.treatments))
         for arm in range(1, self.treatments + 1):
-            if made := self._forecast(inputs, arm):
-                margin = Z_95 * self._standard_error(made, inputs, arm)
-                uplift[:, arm - 1] = made.uplift
-                low[:, arm - 1], high[:, arm - 1] = made.uplift - margin, made.uplift + margin
-        return Prediction(uplift, low, high, self.support.lacks(inputs, self.treatments + 1))
+            made, variances = {}, {}
+            for label, scorer in self.scorers.items():
+                try:
+                    own, variance = guard.uplift_and_variance(scorer, x, arm)
+                except guard.FAULTS as fault:
+                    self.lapses[label] = guard.reason(label, fault)
+                    continue
+                if own is not None:
+                    made[label] = own
+                if variance is not None:
+                    variances[label] = variance
+            uplift = blended(made, self._weights(arm)) if made else np.full(len(raw), np.nan)
+            squares = np.zeros(len(raw))
+            for label, variance in variances.items():
+                _add_squares(made[label], variance, uplift, squares)
+            _bound(uplift, squares, len(variances), figures, arm - 1)
+        no_data = self.support.lacks(x, self.treatments + 1)
+        return Prediction(figures[0], figures[1], figures[2], no_data)
 
-    def shares(self, arm: int) -> dict[str, float]:
+    def shares(self, arm: int) -> Weights:
         """Each scorer's share in a treatment's uplift. Empty until it is ready."""
-        made = self._forecast(self._encode(Features.of([{}])), arm)
-        return made.shares if made else {}
+        made = self._ask(self.encoder.encode(self.catalog.row({})), arm)
+        return shares_of(made, self._weights(arm))
 
     def ready(self) -> bool:
-        return not np.isnan(self.predict(Features.of([{}]))).all()
+        return any(map(self.shares, range(1, self.treatments + 1)))
 
-    def _encode(self, x: Features) -> Inputs:
-        return self.encoder.encode(self.catalog.matrix(x))
+    def missing(self, raw: Floats) -> tuple[list[str], Bools]:
+        """The features that the model uses, and for each row which of them it lacks."""
+        names, sources, starts = self._sources_by_name
+        absent = np.isnan(raw.take(sources, axis=1))
+        # A name that has held both numbers and text has two columns.
+        return names, absent if len(names) == len(sources) else _all_in(absent, starts, axis=1)
 
-    def _forecast(self, x: Inputs, arm: int) -> Forecast | None:
-        return forecast(self.scorers, self.weights, x, arm)
+    @cached_property
+    def _sources_by_name(self) -> tuple[list[str], Ints, Ints]:
+        names = np.array(self.encoder.names, object)
+        order = np.argsort(names)
+        distinct, starts = np.unique(names[order], return_index=True)
+        return distinct.tolist(), self.encoder.sources[order], starts
 
-    def _standard_error(self, made: Forecast, x: Inputs, arm: int) -> Floats | float:
-        """The root mean squared error, about the blend, of the scorers that have an error."""
-        squares = [
-            error**2 + (made.by_estimator[name] - made.uplift) ** 2
-            for name, scorer in self.scorers.items()
-            if name in made.by_estimator and (error := scorer.standard_error(x, arm)) is not None
-        ]
-        return np.sqrt(sum(squares) / len(squares)) if squares else np.inf
+    def _weights(self, arm: int) -> Weights:
+        return self.weights[arm - 1] if arm <= len(self.weights) else {}
+
+    def _ask(self, x: Inputs, arm: int) -> dict[str, Floats]:
+        made = {}
+        for label, scorer in self.scorers.items():
+            try:
+                if (own := guard.uplift(scorer, x, arm)) is not None:
+                    made[label] = own
+            except guard.FAULTS as fault:
+                self.lapses[label] = guard.reason(label, fault)
+        return made
 
     def to_bytes(self) -> bytes:
+        scorers = {}
+        for label, scorer in self.scorers.items():
+            try:
+                scorers[label] = self.choices[label], pack(scorer.scoring_state())
+            except guard.FAULTS as fault:
+                self.lapses[label] = guard.reason(label, fault)
         state = {
             "counts": [self.version, self.treatments, self.seed],
             "keys": self.catalog.keys()[: self.encoder.sources.max(initial=-1) + 1],
             "encoder": self.encoder.state(),
             "support": self.support,
-            "choices": {name: self.choices[name] for name in self.scorers},
-            "scorers": {name: each.scoring_state() for name, each in self.scorers.items()},
+            "scorers": scorers,
             "weights": self.weights,
         }
         return seal("predictor", state)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        """Raises ``StateError`` on bytes that are torn, foreign or newer than this release."""
-        state = unseal("predictor", data)
-        version, treatments, seed = state["counts"]
-        catalog, encoder, choices = Catalog(state["keys"]), Encoder(), state["choices"]
+    def from_bytes(cls, data: bytes, plugins: Container[str] | None = None) -> Self:
+        """Raises ``StateError`` on bytes that are torn, foreign or newer than this release.
+
+        Given ``plugins``, it imports no others, and goes on without a scorer that does not load.
+        """
+        state, encoder = unseal("predictor", data), Encoder()
         encoder.restore(state["encoder"])
-        scorers = {name: registry.estimator(name, seed, choices[name]) for name in choices}
-        for name, scorer in scorers.items():
-            scorer.restore(state["scorers"][name])
-        support, members = convert(state["support"], Support), (choices, scorers, state["weights"])
-        return cls(version, treatments, seed, catalog, encoder, support, *members)
+        version, treatments, seed = state["counts"]
+        choices, scorers, lapses = {}, {}, {}
+        for label, (table, packed) in state["scorers"].items():
+            choices[label] = choice = convert(table, Choice)
+            try:
+                if plugins is None or choice.plugin in plugins:
+                    scorer = choice.build(seed)
+                    scorer.restore(unpack(packed, State))
+                    scorers[label] = scorer
+            except guard.FAULTS as fault:
+                if plugins is None or isinstance(fault, StateError):
+                    raise
+                lapses[label] = guard.reason(label, fault)
+        parts = Catalog(state["keys"]), encoder, convert(state["support"], Support)
+        return cls(version, treatments, seed, *parts, choices, scorers, state["weights"], lapses)
+
+
+_all_in = np.logical_and.reduceat
+
+
+@njit(cache=True)
+def _add_squares(own: Floats, variance: Floats, uplift: Floats, squares: Floats) -> None:
+    """One scorer's squared error about the blend."""
+    for row in range(len(own)):
+        squares[row] += variance[row] + (own[row] - uplift[row]) ** 2
+
+
+@njit(cache=True)
+def _bound(uplift: Floats, squares: Floats, count: int, figures: Floats, column: int) -> None:
+    """Writes the uplift and its bounds, from the root mean of ``count`` scorers' squares."""
+    for row, value in enumerate(uplift):
+        margin = Z_95 * np.sqrt(squares[row] / count) if count else 0.0
+        figures[0, row, column] = value
+        figures[1, row, column] = value - margin if count else -np.inf
+        figures[2, row, column] = value + margin if count else np.inf

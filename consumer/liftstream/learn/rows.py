@@ -9,9 +9,10 @@ from msgspec import structs
 from liftstream.columns import Bytes, Floats, Ints, Table
 from liftstream.errors import InputError
 
-MAX_ARMS = 256
+MAX_ARMS, MAX_OUTCOME = 256, 1e60
 SOURCES = ("logged", "configured", "learned")
 LOGGED, CONFIGURED, LEARNED = range(3)
+_WHOLE, _NUMBER = (int, np.integer), (float, int, np.floating, np.integer)
 
 
 class Rows(Table):
@@ -47,12 +48,23 @@ def widened(matrix: Floats, width: int, fill: float) -> Floats:
     return np.hstack([matrix, np.full((len(matrix), width - matrix.shape[1]), fill)])
 
 
+def is_ordinary(w: Any, y: Any, propensity: Any) -> bool:
+    """Whether one row's numbers are sure to pass ``checked``."""
+    return bool(
+        isinstance(w, _WHOLE)
+        and 0 <= w < MAX_ARMS
+        and isinstance(y, _NUMBER)
+        and -MAX_OUTCOME <= y <= MAX_OUTCOME
+        and (propensity is None or (isinstance(propensity, _NUMBER) and 0 < propensity <= 1))
+    )
+
+
 def checked(count: int, w: Any, y: Any, propensity: Any, split: Any, seen: int) -> Rows:
     """A copy of the arguments as rows, as yet without features. ``seen`` is the highest arm yet."""
     arms, y = _column("w", w, count), _column("y", y, count)
     if not ((arms >= 0) & (arms < MAX_ARMS) & (arms == np.floor(arms))).all():
         raise InputError(f"w must be 0 for the control and 1 to {MAX_ARMS - 1} for a treatment.")
-    if (np.abs(y) > 1e60).any():
+    if (np.abs(y) > MAX_OUTCOME).any():
         raise InputError("y must be finite and below 1e60, or NaN where a unit has no outcome.")
     w = arms.astype(np.int64)
     planned, given = np.empty((count, 0)), np.full(count, np.nan)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from liftstream.blocks import Rows
-from liftstream.columns import Ints, mix, run_starts
+from liftstream.columns import Ints, run_starts
+from liftstream.mixing import mix
 
 MAX_SPAN_ROWS = 250_000
 LONE_ROWS = 50  # fewer may be of one arm by chance

@@ -135,6 +135,8 @@ class Learn:
                 self._unsaved.add(name)
                 self._unpublished.add(name)
                 self._fix_control(study)
+                for label, seconds in study.model.plugin_seconds().items():
+                    output.plugin_seconds[label] += seconds
             self._announce(study.alerts(), output)
 
     def _fix_control(self, study: Study) -> None:
@@ -189,7 +191,9 @@ class Learn:
 
     def _announce(self, alerts: Iterable[Numbered], output: Output, covering: int = 0) -> None:
         told = self.published.alerts
-        keyed = [(_key(a.kind, a.experiment, a.metric), count, a) for count, a in alerts]
+        keyed = [
+            (_key(a.kind, a.experiment, a.metric, a.estimator), count, a) for count, a in alerts
+        ]
         for key, count, alert in [each for each in keyed if each[1] > told.get(each[0], -1)]:
             # An ending's last span is learned again in another order, and may raise this later.
             told[key] = max(count, covering)
@@ -197,9 +201,10 @@ class Learn:
 
     def _publish_news(self, now: int, output: Output) -> None:
         due = [
-            self._studies[name]
+            study
             for name in sorted(self._unpublished)
-            if self._studies[name].model.n > self.published.estimates.get(_key(*name), 0)
+            if (study := self._studies[name]).model.n + study.is_changed
+            > self.published.estimates.get(_key(*name), 0)
         ]
         size = sum(self._publish(study, self._intake.enrolments, output) for study in due)
         pause = max(1, len(due) / STUDIES_A_SECOND, size / MODEL_BYTES_A_SECOND)
@@ -215,6 +220,8 @@ class Learn:
         output.notes += study.standings(estimates, evaluations)
         if model := study.published_model():
             output.models.append(model)
+        self._announce(study.alerts(), output)
+        study.is_changed = False
         return len(model.predictor) if model else 0
 
 

@@ -9,11 +9,16 @@ from msgspec import Struct, field, structs
 from liftstream.alerts import Numbered, make_alert
 from liftstream.blocks import PublishedModel, Rows
 from liftstream.config import Config
-from liftstream.errors import InputError, StateError, suggestion
+from liftstream.errors import StateError
+from liftstream.learn.alerts import Alert, lapse
+from liftstream.learn.configured import estimators, new_model
+from liftstream.learn.effects import Effect
+from liftstream.learn.envelope import unseal
 from liftstream.learn.history import History, by_arm
 from liftstream.learn.marks import Marks
-from liftstream.learn.model import DEFAULT_ESTIMATORS, Alert, Effect, Model
+from liftstream.learn.model import Model
 from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
+from liftstream.learn.trainer import Trainer
 from liftstream.limits import MAX_ARMS
 from liftstream.plugin import Estimate as Figures
 from liftstream.status import Flag, Standing
@@ -37,31 +42,6 @@ class StudyState(Struct):
     history: History = field(default_factory=History)
 
 
-def estimators(config: Config) -> dict[str, dict[str, object]]:
-    """The configured estimators with their parameters."""
-    names = config.estimators or DEFAULT_ESTIMATORS
-    for name in config.parameters.keys() - set(names):
-        raise InputError(f"parameters.{name}: no such estimator runs. {suggestion(name, names)}")
-    return {name: config.parameters.get(name, {}) for name in names}
-
-
-def new_model(config: Config, strict: bool = False) -> Model:
-    return Model.of(estimators(config), strict=strict, **structs.asdict(config.nuisance))
-
-
-def check_estimators(config: Config) -> None:
-    """Refuses a misnamed estimator, learner or parameter before any work is done."""
-    shared = structs.asdict(config.nuisance)
-    for key, chosen, settings in (
-        ("estimators", estimators(config), {}),
-        ("nuisance", {"aipw": {}}, shared),
-    ):
-        try:
-            Model.of(chosen, **settings)
-        except InputError as error:
-            raise InputError(f"{key}: {error}") from None
-
-
 class Study:
     def __init__(self, config: Config, experiment: str, metric: str, model: Model) -> None:
         self._config, self.experiment, self.metric, self.model = config, experiment, metric, model
@@ -72,24 +52,28 @@ class Study:
         self._waiting: list[Rows] = []
         self._alerts: list[Numbered] = []
         self._marks, self._history = Marks(), History()
+        self._lapsed: set[str] = set()
+        self.is_changed = False  # since it was stored: other estimators run
         self.is_dated = True  # if not, the rows' times only give their order
         smallest = config.metrics[metric].smallest_change
         model.set_sensitivity(config.alerts.units_between_false_alarms, smallest)
 
     @classmethod
     def start(cls, config: Config, experiment: str, metric: str) -> Self:
-        return cls(config, experiment, metric, new_model(config))
+        return cls(config, experiment, metric, new_model(config, experiment, metric))
 
     @classmethod
     def restore(cls, config: Config, state: StudyState) -> Self:
-        study = cls(config, state.experiment, state.metric, Model.from_bytes(state.model))
+        name, model = (state.experiment, state.metric), unseal("model", state.model)
         for key, value in structs.asdict(config.nuisance).items():
-            if (stored := getattr(study.model.settings, key)) != value:
+            if (stored := model["settings"][key]) != value:
                 raise StateError(
                     f"nuisance.{key}: the stored models were made with {stored!r}. "
                     "Put that back, or start afresh with `liftstream reset`."
                 )
-        study.model.use(estimators(config))
+        trainer = Trainer.restored(model, estimators(config, *name))
+        study = cls(config, *name, Model.of_trainer(trainer))
+        study.is_changed = bool(trainer.lapses) or trainer.version != model["counters"]["version"]
         study._time, study._lone_end = state.time, state.lone_end
         study._waiting, study._marks = list(state.waiting), Marks(dict(state.marks.at))
         study._history = state.history
@@ -197,6 +181,10 @@ class Study:
         """Those raised since the last call, each with its count of rows."""
         if ending and self._lacks_control() and self._waiting:
             self._ask_for_control(Rows.concat(self._waiting))
+        for label in sorted(self.model.lapses.keys() - self._lapsed) if self.model.n else ():
+            self._lapsed.add(label)
+            message = lapse(label, self.model.lapses[label])
+            self._raise("plugin_failed", self.model.n, label, self._time, message, estimator=label)
         raised, self._alerts = self._alerts, []
         return raised
 
@@ -246,20 +234,21 @@ class Study:
         # By its units' assignment, which is where the user will look for a cause.
         since = self._dated(self._marks.near(alert.since, alert.n).assigned)
         self._raise(
-            *(alert.kind, alert.n, alert.arm, self._marks.at[alert.n].closed),
+            *(alert.kind, alert.n, alert.estimator or alert.arm, self._marks.at[alert.n].closed),
             alert.message(self.arms, since),
             arm=self.arms[alert.arm] if 0 < alert.arm < len(self.arms) else None,
-            since=None if alert.kind == "sample_ratio" else since,
+            since=None if alert.kind in ("sample_ratio", "plugin_failed") else since,
             change=alert.change,
             segment=alert.segment,
             overlap=alert.overlap,
+            estimator=alert.estimator,
         )
 
-    def _raise(self, kind: str, n: int, arm: int, time: int, message: str, /, **more: Any) -> None:
-        alert = make_alert(kind, self.experiment, self.metric, (n, arm), time, message)
+    def _raise(self, kind: str, n: int, about: Any, time: int, text: str, /, **more: Any) -> None:
+        alert = make_alert(kind, self.experiment, self.metric, (n, about), time, text)
         self._alerts.append((n, structs.replace(alert, time=self._dated(time), **more)))
-        if n:
-            self._history = self._history.flagged(arm, Flag(n, self._dated(time), kind))
+        if n and kind != "plugin_failed":
+            self._history = self._history.flagged(about, Flag(n, self._dated(time), kind))
 
     def _recent(self, effect: Effect) -> Recent:
         since = self._dated(self._marks.at[self.model.changes[effect.arm]].assigned)

@@ -11,6 +11,9 @@ from liftstream.columns import Floats, Labels
 from liftstream.errors import InputError
 from liftstream.features import NUMBER, TEXT, Features, Value
 
+_TEXT, _PLAIN = frozenset([str]), frozenset([float, int, bool, str, type(None)])
+_NUMBERS = (float, int, np.bool_, Real, Decimal)
+
 
 def features(x: Any) -> Features:
     """From a 2-D array, a pandas or polars dataframe, a dict of columns or a list of dicts."""
@@ -26,11 +29,21 @@ def features(x: Any) -> Features:
             raise InputError("A dict x must hold columns of one length. Give one row as [x].")
         return _of_columns({str(name): column for name, column in x.items()}, shape[0])
     if isinstance(x, list | tuple) and all(isinstance(row, Mapping) for row in x):
-        return Features.of([{str(k): _plain(k, v) for k, v in row.items()} for row in x])
+        return Features.of(list(map(plain_row, x)))
     table = x if isinstance(x, np.ndarray) else np.array(x, dtype=object)
     if table.ndim != 2:
         raise InputError(f"x must have a row a unit and a column a feature, not {table.shape}.")
     return _of_columns({f"x{i}": column for i, column in enumerate(table.T)}, len(table))
+
+
+def plain_row(x: Mapping[str, Any]) -> dict[str, Value]:
+    """A copy that holds built-in types only."""
+    try:
+        if _PLAIN.issuperset(map(type, x.values())) and _TEXT.issuperset(map(type, x)):
+            return dict(x)
+        return {str(name): _plain(name, cell) for name, cell in x.items()}
+    except (AttributeError, TypeError):
+        raise InputError(f"A row must be a dict of features, not a {type(x).__name__}.") from None
 
 
 def _of_columns(columns: Mapping[str, Any], rows: int) -> Features:
@@ -61,7 +74,7 @@ def _numbers(cells: Any) -> Floats:
 def _plain(name: object, cell: object) -> Value:
     if isinstance(cell, str):
         return str(cell)
-    if isinstance(cell, Real | Decimal | np.bool_):
+    if isinstance(cell, _NUMBERS):
         return float(cell)
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return None

@@ -9,22 +9,23 @@ ends youth.
 
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from msgspec import Struct, convert, structs
+from msgspec import convert, structs
 
-from liftstream.alerts import UNITS_BETWEEN_FALSE_ALARMS
 from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn import alerts
 from liftstream.learn.allocation import Allocation, Allotted
 from liftstream.learn.catalog import Catalog
+from liftstream.learn.choices import Choices
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.envelope import copied
 from liftstream.learn.evaluation.evaluator import Evaluator, known_arms
 from liftstream.learn.evaluation.segments import Units
 from liftstream.learn.evaluation.support import Support
+from liftstream.learn.member import Member, Reasons
 from liftstream.learn.monitors.suite import Monitors
 from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
@@ -38,11 +39,13 @@ from liftstream.learn.pieces import (
     observed,
     stored,
 )
+from liftstream.learn.predictor import Predictor
 from liftstream.learn.recent import Recent
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
+from liftstream.learn.settings import Settings
 from liftstream.learn.stretches import TICK
-from liftstream.plugin import Batch, Column, Estimator, LearnerChoice, State
+from liftstream.plugin import Batch, Column, State
 
 FIRST_FIT = 3 * TICK
 YOUTH = 10_000
@@ -52,35 +55,25 @@ FULLY_JUDGED = 250_000
 MAX_ALERTS = 1_000
 
 
-class Settings(Struct, frozen=True):
-    seed: int = 0
-    strict: bool = True
-    clip: float = 0.01
-    outcome_learner: LearnerChoice = "surfaces"
-    propensity_learner: LearnerChoice = "spline"
-    units_between_false_alarms: float = UNITS_BETWEEN_FALSE_ALARMS
-    smallest_change: float = 0.0
-
-
 class Provisional(NamedTuple):
     """Copies of the reporting estimators that have learned every row."""
 
-    reporters: dict[str, Estimator]
-    recent: dict[int, dict[str, Estimator]]
+    reporters: dict[str, Member]
+    recent: dict[int, dict[str, Member]]
     arms: int
     propensity: str
     """Where most propensities came from."""
 
 
 class Trainer:
-    def __init__(self, settings: Settings, panel: Panel) -> None:
-        self.settings, self.panel = settings, panel
+    def __init__(self, settings: Settings, choices: Choices) -> None:
+        self.settings = settings
+        self.lapses: Reasons = {}
+        self.panel = Panel(choices, settings.seed, self.lapses)
         self.catalog, self.encoder, self.allocation = Catalog([]), Encoder(), Allocation()
-        self.nuisance = Nuisance(
-            settings.seed, settings.outcome_learner, settings.propensity_learner
-        )
+        self.nuisance = Nuisance(settings.seed, settings.learners())
         self.monitors = Monitors(settings.seed, settings.clip)
-        self.recent = Recent(settings.seed)
+        self.recent = Recent(settings.seed, self.lapses)
         self.alerts: list[alerts.Alert] = []
         self.evaluator, self.support = Evaluator(), Support()
         self.sources = np.zeros(len(SOURCES), np.int64)
@@ -90,6 +83,7 @@ class Trainer:
         self.waiting: list[Rows] = []  # at most one
         self.held: list[Held] = []
         self.kept: list[Piece] = []
+        self._predictor: Predictor | None = None
 
     @property
     def n(self) -> int:
@@ -102,11 +96,34 @@ class Trainer:
     def columns(self) -> list[Column]:
         return self.encoder.columns(self.catalog.levels)
 
+    def use(self, choices: Choices) -> None:
+        if choices != self.panel.choices:
+            self.panel.use(choices)
+            self.recent.use(self.panel.reporting())
+            self.version += 1
+
+    def predictor(self) -> Predictor:
+        if not self._predictor or self._predictor.version != self.version:
+            counts, panel = (self.version, self.trained_arms - 1, self.settings.seed), self.panel
+            self._predictor = Predictor(
+                *counts,
+                self.catalog,
+                self.encoder,
+                self.support,
+                panel.choices,
+                panel.scorers(),
+                panel.weights(),
+                self.lapses,
+            )
+        return self._predictor
+
     def take(self, rows: Rows) -> None:
         rows, self.waiting = Rows.concat([*self.waiting, rows]), []
         start, whole = 0, len(rows) // TICK * TICK
         while start < whole:
+            failed = self._failures()
             self._admit_arms(rows.w[start : start + TICK])
+            failed = self._tell_failures(failed)
             stop = min(whole, start + self.next_step - self.allocation.n)
             if (newer := np.flatnonzero(~self.seen[rows.w[start:stop]])).size:
                 stop = start + int(newer[0]) // TICK * TICK
@@ -117,6 +134,7 @@ class Trainer:
                 self._adapt(changed)
             elif self.allocation.n == self.next_step:
                 self._train()
+            self._tell_failures(failed)
         if whole < len(rows):
             self.waiting = [rows.take(np.arange(whole, len(rows)))]  # a copy, to free the batch
         if self.catalog.is_crowded():
@@ -149,6 +167,8 @@ class Trainer:
             for group in (reporters, *recent.values()):
                 for reporter in group.values():
                     reporter.learn(batch)
+        for group in (reporters, *recent.values()):
+            self.lapses |= {label: each.failure for label, each in group.items() if each.failure}
         doubted = allocation.in_doubt() or not sources.any()
         source = SOURCES[LEARNED if doubted else int(sources.argmax())]
         return Provisional(reporters, recent, arms, source)
@@ -184,6 +204,20 @@ class Trainer:
 
     def _raise(self, raised: Iterable[alerts.Alert]) -> None:
         self.alerts += list(raised)[: MAX_ALERTS - len(self.alerts)]
+
+    def _failures(self) -> Reasons:
+        return self.panel.failures() | self.nuisance.failures()
+
+    def _tell_failures(self, told: Reasons) -> Reasons:
+        for label, why in self.recent.failures().items():
+            if self.panel.members[label].estimator:
+                self.panel.members[label].disable(why)
+        failed = self._failures()
+        if news := sorted(failed.keys() - told.keys()):
+            self._raise(alerts.plugin_failed(self.allocation.n, k, failed[k]) for k in news)
+            self.recent.use(self.panel.reporting())
+            self.version += 1
+        return failed
 
     def _adapt(self, arms: list[int]) -> None:
         # A refit would mix the rows from before the change with those after it.
@@ -269,7 +303,8 @@ class Trainer:
     def _teach(self, batch: Batch, piece: Piece) -> None:
         self._raise(self.monitors.learn(batch, piece, self.allocation.n, self.columns))
         self.recent.learn(batch)
-        self.panel.learn(batch)
+        has_doubled = self.allocation.n.bit_length() > self.version.bit_length()
+        self.panel.learn(batch, self.columns() if has_doubled else None)
         self.support.learn(batch.x, batch.w, batch.arms)
         self.version, self.trained_arms = max(self.allocation.n, self.version + 1), batch.arms
 
@@ -287,11 +322,14 @@ class Trainer:
     def state(self) -> State:
         self._forget_levels()
         return {
+            "settings": self.settings,
+            "choices": self.panel.choices,
             "counters": {name: getattr(self, name) for name in _COUNTERS},
             "keys": self.catalog.keys(),
             "levels": sorted(self.catalog.levels.items()),
             "candidates": sorted(self.catalog.candidates.items()),
             "parts": {name: getattr(self, name).state() for name in _PARTS},
+            "recent": self.recent.state(),
             "alerts": self.alerts,
             "waiting": [structs.astuple(Rows.concat(self.waiting))] if self.waiting else [],
             "held": stored([held.piece for held in self.held]),
@@ -300,7 +338,16 @@ class Trainer:
             "support": self.support,
         }
 
-    def restore(self, state: State) -> None:
+    @classmethod
+    def restored(cls, state: State, choices: Choices | None = None) -> Self:
+        """With other ``choices``, the stored ones are not even imported."""
+        stored = convert(state["choices"], Choices)
+        trainer = cls(Settings(**state["settings"]), choices or stored)
+        trainer._restore(state)
+        trainer.version += trainer.panel.choices != stored
+        return trainer
+
+    def _restore(self, state: State) -> None:
         for name in _COUNTERS:
             setattr(self, name, state["counters"][name])
         self.catalog = Catalog(state["keys"])
@@ -308,6 +355,7 @@ class Trainer:
         self.catalog.candidates = dict(state["candidates"])
         for name in _PARTS:
             getattr(self, name).restore(state["parts"][name])
+        self.recent.restore(state["recent"], self.panel.reporting())
         self.alerts = convert(state["alerts"], list[alerts.Alert])
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
         self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
@@ -316,7 +364,7 @@ class Trainer:
         self.support = convert(state["support"], Support)
 
 
-_PARTS = ("encoder", "allocation", "nuisance", "panel", "monitors", "recent")
+_PARTS = ("encoder", "allocation", "nuisance", "panel", "monitors")
 _COUNTERS = (
     "sources",
     "seen",

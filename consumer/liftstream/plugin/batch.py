@@ -4,18 +4,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from liftstream.columns import Bools, Bytes, Floats, Ints
 
 
-def _freeze(holder: object) -> None:
-    for value in vars(holder).values():
-        if isinstance(value, np.ndarray):
-            value.flags.writeable = False
-
-
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True, eq=False):
     """Encoded features. A column and its bins never change meaning; new ones are appended."""
 
     bins: Bytes
@@ -30,7 +24,8 @@ class Inputs:
     """(columns, 256). A number is in bin ``b`` from ``edges[column, b]`` up to the next edge."""
 
     def __post_init__(self) -> None:
-        _freeze(self)
+        self.bins.setflags(write=False)
+        self.values.setflags(write=False)
 
     def __len__(self) -> int:
         return len(self.bins)
@@ -83,7 +78,9 @@ class Batch:
     _contrasts: dict[int, Contrast] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        _freeze(self)
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
 
     def __len__(self) -> int:
         return len(self.w)

@@ -25,8 +25,10 @@ class Comparison(Stateful):
     def predict(self, x: Inputs) -> Floats:
         return self._learners[0].predict(x)
 
-    def standard_error(self, x: Inputs) -> Floats | None:
-        return self._learners[0].standard_error(x) if self._is_regression() else None
+    def predict_with_error(self, x: Inputs) -> tuple[Floats, Floats | None]:
+        if self._is_regression():
+            return self._learners[0].predict_with_error(x)
+        return self.predict(x), None
 
     def explain(self, columns: list[Column]) -> Explanation:
         return self._learners[0].explain(columns) if self._is_regression() else Explanation()

@@ -42,8 +42,10 @@ class PerTreatment(Estimator):
     def predict(self, x: Inputs, arm: int) -> Floats | None:
         return self._treatments[arm].predict(x) if arm in self._treatments else None
 
-    def standard_error(self, x: Inputs, arm: int) -> Floats | None:
-        return self._treatments[arm].standard_error(x) if self._ready(arm) else None
+    def predict_with_error(self, x: Inputs, arm: int) -> tuple[Floats | None, Floats | None]:
+        if self._ready(arm):
+            return self._treatments[arm].predict_with_error(x)
+        return self.predict(x, arm), None
 
     def explain(self, columns: list[Column], arm: int) -> Explanation:
         return self._treatments[arm].model.explain(columns) if self._ready(arm) else Explanation()
@@ -76,8 +78,8 @@ class _Treatment:
         self._handover: Handover | None = None
 
     def ready(self) -> bool:
-        total, *sides = self._rows
-        return total >= READY_ROWS and min(sides) >= READY_ROWS_AN_ARM
+        total, controls, treated = self._rows
+        return total >= READY_ROWS and controls >= READY_ROWS_AN_ARM <= treated
 
     def learn(self, batch: Batch, arm: int) -> None:
         used, apart = batch.contrast(arm).weight > 0, batch.apart > 0
@@ -107,12 +109,12 @@ class _Treatment:
     def predict(self, x: Inputs) -> Floats | None:
         return self._handover.predict(x, self._own(x)) if self._handover else self._own(x)
 
-    def standard_error(self, x: Inputs) -> Floats | None:
-        error = self.model.standard_error(x)
-        if error is None or not self._handover:
-            return error
-        own = self.model.predict(x)
-        return np.hypot(error, self._handover.predict(x, own) - own)
+    def predict_with_error(self, x: Inputs) -> tuple[Floats, Floats | None]:
+        own, error = self.model.predict_with_error(x)
+        if not self._handover:
+            return own, error
+        uplift = self._handover.predict(x, own)
+        return uplift, None if error is None else np.hypot(error, uplift - own)
 
     def _own(self, x: Inputs) -> Floats | None:
         return self.model.predict(x) if self.ready() else None

@@ -55,9 +55,9 @@ class Learner(Plugin, ABC):
     def predict(self, x: Inputs) -> Floats:
         """A number a row, which does not depend on the other rows."""
 
-    def standard_error(self, x: Inputs) -> Floats | None:
-        """Of each prediction, if the learner can tell."""
-        return None
+    def predict_with_error(self, x: Inputs) -> tuple[Floats, Floats | None]:
+        """The same predictions, and their standard errors if the learner can tell."""
+        return self.predict(x), None
 
     def explain(self, columns: list[Column]) -> Explanation:
         return Explanation()
@@ -93,9 +93,9 @@ class Estimator(Plugin, ABC):
         """Each row's uplift, which does not depend on the other rows. None until it is ready."""
         return None
 
-    def standard_error(self, x: Inputs, arm: int) -> Floats | None:
-        """Of each row's uplift, if the estimator can tell."""
-        return None
+    def predict_with_error(self, x: Inputs, arm: int) -> tuple[Floats | None, Floats | None]:
+        """The same uplifts, and their standard errors if the estimator can tell."""
+        return self.predict(x, arm), None
 
     def effect(self, arm: int) -> Estimate:
         """The average effect of a treatment against the control."""

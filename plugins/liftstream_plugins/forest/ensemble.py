@@ -118,23 +118,17 @@ class HonestTrees(Learner):
         fill(self.trees, self.sums, tree, honest, y[others], counts[others], weight[others])
 
     def predict(self, x: Inputs) -> Floats:
-        return self.origin + self.unit * self._means(x, self.trees.values)[0]
+        return self.predict_with_error(x)[0]
 
-    def standard_error(self, x: Inputs) -> Floats:
-        """From the trees' disagreement, and the uncertainty that each has about its leaf."""
-        values = self.trees.values
-        mean, square = self._means(x, values, values * values + self.sums.variances)
-        return self.unit * np.sqrt(np.maximum(square - mean**2, 0))
+    def predict_with_error(self, x: Inputs) -> tuple[Floats, Floats]:
+        means, errors = np.empty(len(x.bins)), np.empty(len(x.bins))
+        descend(self.trees, x.bins, self.origin, self.unit, means, errors)
+        return means, errors
 
     def explain(self, columns: list[Column]) -> Explanation:
         """A feature's importance is the variance that its splits add, after shrinkage."""
         gains = np.bincount(self.trees.features.ravel(), self.sums.gains.ravel())
         return Explanation(importance(columns, gains.astype(np.float64)))
-
-    def _means(self, x: Inputs, *tables: Floats) -> list[Floats]:
-        totals = np.zeros((len(tables), len(x)))
-        descend(self.trees, np.stack(tables), x.bins, totals)
-        return list(totals / len(self.trees.depths))
 
     def state(self) -> State:
         return super().state() | {"buffer": self._buffer.state()}

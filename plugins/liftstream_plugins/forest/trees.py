@@ -23,6 +23,7 @@ class Trees(NamedTuple):
     spans: Bytes
     children: Bytes
     values: Floats
+    variances: Floats
     depths: Ints
     """By tree."""
 
@@ -32,18 +33,17 @@ class Sums(NamedTuple):
     """By tree and node: the weighted sums of 1, y and y^2, and the sums of counts and counts^2."""
     strengths: NDArray[np.float32]
     """A split's z-score on the rows that chose it, less what choosing alone would give."""
-    variances: Floats
     gains: NDArray[np.float32]
     """The variance that a split adds to its tree's predictions."""
 
 
 def bare_trees(count: int) -> tuple[Trees, Sums]:
     shape = (count, MAX_NODES)
-    features, values = np.zeros(shape, np.uint16), np.zeros(shape)
+    features, values, variances = np.zeros(shape, np.uint16), np.zeros(shape), np.zeros(shape)
     lows, spans, children = (np.zeros(shape, np.uint8) for _ in range(3))
-    trees = Trees(features, lows, spans, children, values, np.zeros(count, np.int64))
+    trees = Trees(features, lows, spans, children, values, variances, np.zeros(count, np.int64))
     strengths, gains = (np.zeros(shape, np.float32) for _ in range(2))
-    return trees, Sums(np.zeros((*shape, 5)), strengths, np.zeros(shape), gains)
+    return trees, Sums(np.zeros((*shape, 5)), strengths, gains)
 
 
 @njit(cache=True)
@@ -61,17 +61,26 @@ def _leaves(trees: Trees, tree: int, bins: Bytes, nodes: Bytes) -> None:
 
 
 @njit(cache=True)
-def descend(trees: Trees, tables: Floats, bins: Bytes, totals: Floats) -> None:
-    """Adds to each row what each table, by tree and node, holds for its leaf in every tree."""
-    nodes = np.empty(BLOCK, np.uint8)
+def descend(
+    trees: Trees, bins: Bytes, origin: float, unit: float, means: Floats, errors: Floats
+) -> None:
+    """The mean of each row's leaves, and an error from the trees' disagreement and the
+    uncertainty that each has about its leaf."""
+    nodes, count = np.empty(BLOCK, np.uint8), len(trees.depths)
+    means[:] = errors[:] = 0.0
     for start in range(0, len(bins), BLOCK):
-        block = bins[start : start + BLOCK]
-        for tree in range(len(trees.depths)):
-            _leaves(trees, tree, block, nodes)
-            for table in range(len(tables)):
-                by_node, out = tables[table, tree], totals[table, start : start + BLOCK]
-                for i in range(len(block)):
-                    out[i] += by_node[nodes[i]]
+        block = slice(start, start + BLOCK)
+        rows, totals, squares = bins[block], means[block], errors[block]
+        for tree in range(count):
+            _leaves(trees, tree, rows, nodes)
+            for i in range(len(rows)):
+                value = trees.values[tree, nodes[i]]
+                totals[i] += value
+                squares[i] += value * value + trees.variances[tree, nodes[i]]
+    for i in range(len(bins)):
+        mean = means[i] / count
+        means[i] = origin + unit * mean
+        errors[i] = unit * np.sqrt(max(errors[i] / count - mean * mean, 0.0))
 
 
 @njit(cache=True)
@@ -95,7 +104,11 @@ def settle(trees: Trees, sums: Sums) -> None:
     """Sets every node's value: its parent's, plus its own difference as far as that is believed."""
     nodes = np.empty((MAX_NODES, 5))
     for tree in range(len(trees.depths)):
-        children, values, variances = trees.children[tree], trees.values[tree], sums.variances[tree]
+        children, values, variances = (
+            trees.children[tree],
+            trees.values[tree],
+            trees.variances[tree],
+        )
         for node in range(MAX_NODES - 1, -1, -1):
             child = children[node]
             for k in range(5):

@@ -53,9 +53,9 @@ class Spline(Learner):
         self._solve()
 
     def predict(self, x: Inputs) -> Floats:
-        prediction = np.full(len(x), self.intercept)
-        evaluate(self.basis, x.bins, x.values, self.coefficients, prediction)
-        np.clip(prediction, self.bounds[0], self.bounds[1], out=prediction)
+        prediction, (low, high) = np.empty(len(x.bins)), self.bounds
+        fit = self.coefficients, self.intercept, low, high
+        evaluate(self.basis, x.bins, x.values, *fit, prediction)
         return prediction
 
     def explain(self, columns: list[Column]) -> Explanation:

@@ -111,10 +111,19 @@ def touch(basis: Basis, column: int, bin_: int, value: float) -> tuple[int, int,
 
 
 @njit(cache=True)
-def evaluate(basis: Basis, bins: Bytes, values: Floats, coefficients: Floats, out: Floats) -> None:
+def evaluate(
+    basis: Basis,
+    bins: Bytes,
+    values: Floats,
+    coefficients: Floats,
+    intercept: float,
+    least: float,
+    greatest: float,
+    out: Floats,
+) -> None:
     for row in range(len(out)):
-        total = out[row]
+        total = intercept
         for column in range(len(basis.sizes)):
             low, high, share = touch(basis, column, bins[row, column], values[row, column])
             total += coefficients[low] + share * (coefficients[high] - coefficients[low])
-        out[row] = total
+        out[row] = min(max(total, least), greatest)

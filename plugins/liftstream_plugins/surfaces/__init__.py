@@ -105,7 +105,8 @@ class Surfaces(Learner):
         if not self._surfaces:
             return fit
         total = sum((surface.predict(x, fit) for surface in self._surfaces), fit)
-        return total.clip(self._spline.bounds[0], self._spline.bounds[1])
+        least, greatest = self._spline.bounds
+        return np.minimum(np.maximum(total, least), greatest)  # quicker than clip on few rows
 
     def explain(self, columns: list[Column]) -> Explanation:
         """A surface's variance is shared between its axes, and the fit's as the fit is."""

@@ -124,16 +124,14 @@ class HoeffdingTree(Learner):
         return self._nodes[node.child : node.child + 2]
 
     def predict(self, x: Inputs) -> Floats:
-        means = np.empty(len(x))
-        for leaf, rows in self._route(x):
-            means[rows] = self.origin + leaf.mean
-        return means
+        return self.predict_with_error(x)[0]
 
-    def standard_error(self, x: Inputs) -> Floats:
-        errors = np.empty(len(x))
+    def predict_with_error(self, x: Inputs) -> tuple[Floats, Floats]:
+        means, errors = np.empty((2, len(x)))
         for leaf, rows in self._route(x):
-            errors[rows] = leaf.standard_error
-        return errors
+            if len(rows):
+                means[rows], errors[rows] = self.origin + leaf.mean, leaf.standard_error
+        return means, errors
 
     def explain(self, columns: list[Column]) -> Explanation:
         gains, rules = np.zeros(len(columns)), []

@@ -1,0 +1,91 @@
+"""Models as a configuration describes them."""
+
+from collections.abc import Container
+
+import numpy as np
+from msgspec import structs
+
+from liftstream.config import Config
+from liftstream.errors import InputError, NotInstalledError, PluginImportError, suggestion
+from liftstream.learn import guard
+from liftstream.learn.choices import DEFAULT_ESTIMATORS, Choices, chosen
+from liftstream.learn.member import Reasons
+from liftstream.learn.model import Model
+from liftstream.learn.predictor import Predictor
+from liftstream.learn.settings import Settings
+from liftstream.learn.tables import features
+from liftstream.learn.trainer import Trainer
+
+
+def estimators(config: Config, experiment: str, metric: str) -> Choices:
+    return _labelled(config, config.estimators_of(experiment, metric))
+
+
+def all_estimators(config: Config) -> Choices:
+    """Those of any experiment and metric."""
+    lists = (
+        config.estimators_of(experiment, metric)
+        for experiment in ("", *config.experiments)
+        for metric in config.metrics
+    )
+    return {k: choice for labels in lists for k, choice in _labelled(config, labels).items()}
+
+
+def new_model(config: Config, experiment: str, metric: str, strict: bool = False) -> Model:
+    settings = Settings(strict=strict, **structs.asdict(config.nuisance))
+    return Model.of_trainer(Trainer(settings, estimators(config, experiment, metric)))
+
+
+def check_estimators(config: Config, ran_before: Container[str] = ()) -> Reasons:
+    """Refuses a misnamed estimator, learner or parameter before any work is done.
+
+    Returns those that cannot run, through no fault of the configuration: a plugin that fails to
+    import, or one that is not installed though its label has run before.
+    """
+    absent = {}
+    try:
+        choices = all_estimators(config)
+        for label, choice in choices.items():
+            try:
+                choice.build(0)
+            except guard.FAULTS as fault:
+                is_gone = isinstance(fault, NotInstalledError) and label in ran_before
+                is_broken = isinstance(fault, PluginImportError)
+                if isinstance(fault, InputError) and not (is_gone or is_broken):
+                    raise
+                absent[label] = guard.reason(label, fault)
+    except InputError as error:
+        raise type(error)(f"estimators: {error}") from None
+    for label in config.parameters.keys() - choices.keys():
+        hint = suggestion(label, choices)
+        raise InputError(f"parameters.{label}: no such estimator runs. {hint}")
+    try:
+        Settings(**structs.asdict(config.nuisance))
+    except InputError as error:
+        raise InputError(f"nuisance: {error}") from None
+    return absent
+
+
+def warm_up(config: Config) -> None:
+    """Compiles or loads every kernel that learning and scoring need."""
+    rng, count = np.random.default_rng(0), 1_600
+    number, w = rng.normal(size=count), rng.integers(2, size=count)
+    text = rng.choice(["a", "b"], count)
+    x = features({"number": number, "text": text})
+    settings = Settings(strict=False, **structs.asdict(config.nuisance))
+    model = Model.of_trainer(Trainer(settings, all_estimators(config)))
+    model.learn_many(x, w, w * number * np.where(text == "a", 3, -1) + rng.normal(size=count))
+    model.effects()
+    if published := model.predictor_bytes():
+        predictor = Predictor.from_bytes(published, plugins(config))
+        predictor.predict_with_interval(predictor.catalog.matrix(x))
+
+
+def plugins(config: Config) -> set[str]:
+    return {choice.plugin for choice in all_estimators(config).values()}
+
+
+def _labelled(config: Config, labels: list[str] | None) -> Choices:
+    if labels in (None, ["auto"]) and "auto" not in config.parameters:
+        labels = list(DEFAULT_ESTIMATORS)
+    return chosen({label: config.parameters.get(label, {}) for label in labels or ["auto"]})

@@ -1,0 +1,43 @@
+"""Average effects as a model's caller sees them."""
+
+from typing import NamedTuple
+
+from liftstream.learn.trainer import Trainer
+
+
+class Effect(NamedTuple):
+    """A treatment's average effect against the control, with an always-valid 95% interval."""
+
+    arm: int
+    estimator: str
+    n: int
+    estimate: float
+    standard_error: float
+    low: float
+    high: float
+    mean: float
+    """The mean outcome, had every unit been given this arm."""
+    control_mean: float
+    relative: float
+    """The effect over the size of the control's mean. Its interval is always valid too."""
+    relative_low: float
+    relative_high: float
+    propensity: str
+    recent: "Effect | None" = None
+    """The same over the last ``recent.n`` rows, which came since a change was last detected."""
+
+
+def effects(trainer: Trainer) -> list[Effect]:
+    reporters, recent, arms, source = trainer.provisional()
+
+    def since_change(arm: int, label: str) -> Effect | None:
+        if label not in recent.get(arm, ()) or not (found := recent[arm][label].effect(arm)):
+            return None
+        return Effect(arm, label, trainer.n - trainer.recent.starts[arm], *found, source)
+
+    return [
+        Effect(arm, label, trainer.n, *found, source, since_change(arm, label))
+        for arm in range(1, arms)
+        for label, reporter in reporters.items()
+        if (found := reporter.effect(arm))
+    ]

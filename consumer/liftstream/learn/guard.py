@@ -1,0 +1,81 @@
+"""Checks what a plugin returns, and puts its faults into words."""
+
+import math
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+from msgspec import convert, to_builtins
+
+from liftstream.columns import Floats
+from liftstream.errors import LiftstreamError, PluginWarning
+from liftstream.plugin import Estimate, Estimator, Explanation, Inputs
+
+FAULTS = (Exception, SystemExit)
+_FLOAT = np.dtype(np.float64)
+
+
+class AnswerError(LiftstreamError):
+    """A plugin has returned what the contract does not allow."""
+
+
+def reason(label: str, fault: BaseException) -> str:
+    """Also warns, for a caller that is not watching the alerts."""
+    text = str(fault)[:400].rstrip(".")
+    if not isinstance(fault, LiftstreamError):
+        place = traceback.extract_tb(fault.__traceback__)[-1]
+        where = f"{Path(place.filename).name}, line {place.lineno}"
+        text = f"It raised {type(fault).__name__} at {where}: {text}"
+    warnings.warn(f"{label!r} has failed. {text}.", PluginWarning, stacklevel=2)
+    return f"{text}."
+
+
+def numbers(values: object, rows: int) -> Floats:
+    """A finite number a row."""
+    column = _column(values, rows)
+    if not math.isfinite(column.dot(column)):
+        raise AnswerError("It predicted NaN or an infinite number.")
+    return column
+
+
+def uplift(estimator: Estimator, x: Inputs, arm: int) -> Floats | None:
+    predicted = estimator.predict(x, arm)
+    return None if predicted is None else numbers(predicted, len(x.bins))
+
+
+def uplift_and_variance(
+    estimator: Estimator, x: Inputs, arm: int
+) -> tuple[Floats | None, Floats | None]:
+    predicted, error = estimator.predict_with_error(x, arm)
+    if predicted is None:
+        return None, None
+    if error is not None:
+        error = _column(error, len(x.bins))
+        if math.isnan(error.dot(error)):
+            raise AnswerError("It gave NaN for a standard error.")
+    return numbers(predicted, len(x.bins)), None if error is None else error * error
+
+
+def effect(estimator: Estimator, arm: int) -> Estimate:
+    if not isinstance(given := estimator.effect(arm), Estimate):
+        raise AnswerError(f"Its effect is a {type(given).__name__}, and not an Estimate.")
+    found = Estimate._make(map(float, given))
+    if not (found.low <= found.high and found.relative_low <= found.relative_high):
+        raise AnswerError("A bound of its effect is NaN, or its bounds are the wrong way round.")
+    is_none_yet = math.isnan(found.estimate) and not any(map(math.isfinite, found[1:4]))
+    if not (is_none_yet or math.isfinite(found.estimate)):
+        raise AnswerError("Its effect is NaN or infinite.")
+    return found
+
+
+def explanation(given: object) -> Explanation:
+    return convert(to_builtins(given, enc_hook=float), Explanation)
+
+
+def _column(values: object, rows: int) -> Floats:
+    if type(values) is not np.ndarray or values.dtype is not _FLOAT:
+        values = np.asarray(values, _FLOAT)
+    if values.shape != (rows,):
+        raise AnswerError(f"It predicted an array of shape {values.shape} for {rows} rows.")
+    return values
