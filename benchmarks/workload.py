@@ -59,11 +59,25 @@ class Workload(NamedTuple):
             due = due[np.argsort(due[:, 0])].tolist()
             yield assignments, [OUTCOME % (unit, cents / 100, time) for time, unit, cents in due]
 
+    def spend(self) -> np.ndarray:
+        """The truth of the join: by the unit's number, the sum of its outcomes."""
+        spend = np.zeros(self.units)
+        for _, outcomes in self.chunks():
+            for outcome in map(msgspec.json.decode, outcomes):
+                spend[unit_number(outcome["unit"])] += outcome["value"]
+        return spend
+
     def send(self, app) -> int:
-        """Returns the number of messages."""
+        """Keyed by unit. Returns the number of messages."""
         messages = 0
-        for assignments, outcomes in self.chunks():
-            app.send(app.assignments, assignments)
-            app.send(app.outcomes, outcomes)
-            messages += len(assignments) + len(outcomes)
+        for chunk in self.chunks():
+            for topic, records in zip((app.assignments, app.outcomes), chunk, strict=True):
+                for record in records:
+                    app.producer.produce(topic, record, record.split(b'"', 4)[3])
+                messages += len(records)
+            assert app.producer.flush(120) == 0
         return messages
+
+
+def unit_number(unit: str) -> int:
+    return int(unit.removeprefix("user-"))
