@@ -42,6 +42,21 @@ def test_weights_count_whether_or_not_the_model_takes_them(text):
     assert river.predict(x[:1]) == pytest.approx(0.8, abs=0.05)
 
 
+def test_a_scaler_does_not_erase_a_text():
+    raw, encoder = np.arange(3_000)[:, None] % 2.0, Encoder()
+    encoder.extend(raw, [("a", True)])
+    x, river = encoder.encode(raw), learner({"name": "river", "model": PIPELINE}, 0)
+    river.learn(x, raw[:, 0], np.ones(3_000))
+    assert river.predict(x[:2]) == pytest.approx([0, 1], abs=0.05)
+
+
+def test_the_first_rows_do_not_fix_the_intercept():
+    x, river = Encoder().encode(np.empty((1_000, 0))), learner("river", 0)
+    river.learn(x[:2], np.array([0.0, 1.0]), np.ones(2))
+    river.learn(x, np.full(1_000, 3.0), np.ones(1_000))
+    assert river.predict(x[:1]) == pytest.approx(3, abs=0.05)
+
+
 @pytest.mark.parametrize("text", [PIPELINE, "forest.ARFRegressor(n_models=2)"])
 def test_restoring_and_looking_change_no_prediction(text):
     x, w, y, _ = streams.gaussian(np.random.default_rng(0), 700)

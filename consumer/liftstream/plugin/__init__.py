@@ -9,7 +9,9 @@ from liftstream.plugin.intervals import confidence_sequence
 from liftstream.plugin.learners import LearnerChoice, learner
 from liftstream.plugin.lifting import PerTreatment
 from liftstream.plugin.moments import EVENTS, half_width, row_skew, settled, skew
+from liftstream.plugin.river_style import SignedModel, as_dicts
 from liftstream.plugin.roles import Estimate, Estimator, Learner, State, require
+from liftstream.plugin.row_by_row import RowByRow, RowModel
 from liftstream.plugin.signing import Signer
 from liftstream.plugin.wording import rule
 from liftstream_schemas.outputs import Explanation, Finding
@@ -38,8 +40,12 @@ __all__ = [
     "LearnerChoice",
     "Pair",
     "PerTreatment",
+    "RowByRow",
+    "RowModel",
+    "SignedModel",
     "Signer",
     "State",
+    "as_dicts",
     "confidence_sequence",
     "finding",
     "half_width",

@@ -1,7 +1,7 @@
 """Builds a plugin from parameters, which are checked against its signature first."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from inspect import Parameter
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ P = TypeVar("P", bound=Plugin)
 _WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def build(plugin: type[P], name: str, seed: int, parameters: Mapping[str, Any]) -> P:
+def build(plugin: Callable[..., P], name: str, seed: int, parameters: Mapping[str, Any]) -> P:
     """``name`` is for messages, as in "estimator 'forest'"."""
     named, takes_others = _parameters(plugin)
     others = [key for key in parameters if key not in named]
@@ -40,7 +40,7 @@ def build(plugin: type[P], name: str, seed: int, parameters: Mapping[str, Any]) 
 
 
 @cache
-def _parameters(plugin: type) -> tuple[dict[str, Parameter], bool]:
+def _parameters(plugin: Callable[..., Plugin]) -> tuple[dict[str, Parameter], bool]:
     """Those after the seed, and whether ``**keywords`` takes any others."""
     try:
         signature = inspect.signature(plugin, eval_str=True)
