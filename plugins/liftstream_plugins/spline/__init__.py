@@ -63,6 +63,8 @@ class Spline(Learner):
 
     def variances(self) -> Floats:
         """Of each column's curve."""
+        if not self.totals[1]:
+            return np.zeros(len(self.basis.sizes))
         covariance, variances = self._covariance(), np.zeros(len(self.basis.sizes))
         for column, size in enumerate(self.basis.sizes):
             slots = self.basis.members[column, :size]
