@@ -86,11 +86,11 @@ def vetted(plugin: Any, group: Group, subject: str) -> type[Any]:
 
 
 def _takes_a_seed(plugin: type) -> bool:
+    """By name, since any other parameter in first place would be given it without a sound."""
     first = next(iter(inspect.signature(plugin).parameters.values()), None)
-    if first is None or first.kind > first.VAR_POSITIONAL:
+    if first is None or first.kind >= first.KEYWORD_ONLY:
         return False
-    # Any other parameter in first place would be given the seed without a sound.
-    return first.default is first.empty or "seed" in first.name
+    return first.name == "seed" or first.kind is first.VAR_POSITIONAL
 
 
 @cache
