@@ -27,6 +27,8 @@ def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[s
     if not depth or len(prefix) > 1_000:
         raise ValueError(f"they are nested over {MAX_NESTING} deep, or under a very long name")
     for name, value in row.items():
+        if name == "__faust":  # the name of its class, which Faust adds to every record
+            continue
         if type(value) is dict:
             yield from _leaves(value, f"{prefix}{name}.", depth - 1)
         elif type(value) is not list:
