@@ -142,9 +142,13 @@ class App:
         answers = wait_for(answered)
         return [answers[p].result().offset for p in sorted(answers, key=lambda p: p.partition)]
 
+    def topic(self, kind):
+        """The whole name of a topic stands for itself."""
+        return kind if kind.startswith(self.name) else f"{self.name}.{kind}"
+
     def follower(self, kind, offsets=None):
         """A consumer of what is committed to one of the application's topics from now on."""
-        topic = f"{self.name}.{kind}"
+        topic = self.topic(kind)
         settings = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
         settings |= {"isolation.level": "read_committed", "fetch.queue.backoff.ms": 10}
         consumer = Consumer(self.client | settings | {"fetch.wait.max.ms": 10})
@@ -155,7 +159,7 @@ class App:
 
     def messages(self, kind):
         """All that is committed to one of the application's topics."""
-        unread = dict(enumerate(self.ends(f"{self.name}.{kind}")))
+        unread = dict(enumerate(self.ends(self.topic(kind))))
         consumer = self.follower(kind, [OFFSET_BEGINNING] * len(unread))
         while unread:
             for message in consumer.consume(10_000, 0.05):
