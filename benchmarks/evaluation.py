@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import problems
 from liftstream import Model
-from liftstream.score.decisions import best_arms, chances, draw
+from liftstream.score.decisions import Rules, decide
 
 LOOK_ROWS = 500
 
@@ -81,14 +81,13 @@ def closed_loop(seed: int, rows: int = 20_000, exploration: float = 0.1) -> Loop
     x = rng.standard_normal((rows, 5))
     uplift = 0.5 + x[:, 0]
     w, propensity, best = np.zeros(rows, int), np.zeros(rows), np.zeros(rows, int)
+    rules = Rules(np.arange(-1, 1), cost, np.zeros(0, int), np.full((1, 2), 0.5), exploration, 0)
     effect_covered = gain_covered = True
     for start in range(0, rows, LOOK_ROWS):
         part = slice(start, start + LOOK_ROWS)
-        predicted = np.column_stack([np.zeros(LOOK_ROWS), model.predict_many(x[part])])
-        best[part] = best_arms(predicted, cost)
-        probability = chances(predicted, best[part], np.full(predicted.shape, 0.5), exploration)
         units = rng.integers(2**63, size=LOOK_ROWS, dtype="u8")
-        w[part], propensity[part] = draw(probability, units, np.uint64(0))
+        predicted, times = model.predict_many(x[part])[:, None], np.zeros(LOOK_ROWS, int)
+        best[part], w[part], propensity[part] = decide(rules, predicted, times, units)
         y = x[part, 0] + np.sin(2 * x[part, 1]) + w[part] * uplift[part]
         model.learn_many(x[part], w[part], y + rng.standard_normal(LOOK_ROWS), propensity[part])
         effect, gain = model.effect(), model.evaluation().policy[-1].gain

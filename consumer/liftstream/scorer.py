@@ -22,6 +22,7 @@ from liftstream.learn import guard, tables
 from liftstream.learn.model import ExportedModel
 from liftstream.learn.predictor import Predictor
 from liftstream.score.card import Scorecard, marked
+from liftstream.score.decisions import NO_KEYS
 from liftstream.times import wall_clock
 from liftstream_schemas import Answer
 
@@ -163,7 +164,7 @@ class Scorer:
 
 
 def _answers(card: Scorecard, raw: Floats | None, n: int, units: list[str] | None) -> list[Answer]:
-    keys, times = None if units is None else hashes(units), np.array([wall_clock()]).repeat(n)
+    keys, times = hashes(units) if units else NO_KEYS, np.array([wall_clock()] * n)
     missing = marked(*card.predictor.missing(raw)) if card.predictor and raw is not None else None
     columns = card.columns(units or [""] * n, raw, times, keys)
     return list(map(Answer, *columns, missing or [()] * n))

@@ -8,7 +8,7 @@ from liftstream_plugins.spline import Spline
 from liftstream_plugins.surfaces import Surfaces
 from liftstream_plugins.surfaces.axes import KNOTS
 from liftstream_plugins.surfaces.screening import CELLS, tally
-from liftstream_plugins.surfaces.surface import accumulate, empty_sums, evaluate
+from liftstream_plugins.surfaces.surface import accumulate, add, empty_sums
 
 ROWS = 4_000
 
@@ -62,7 +62,9 @@ def test_a_surface_sums_and_evaluates_products_of_hat_functions():
     accumulate(sums, u, v, r, weight)
     assert sums.gram() == pytest.approx(design.T @ (weight[:, None] * design))
     assert sums.cross == pytest.approx(design.T @ (weight * r))
-    assert evaluate(heights, u, v) == pytest.approx(design @ heights)
+    bins, totals = np.arange(256, dtype=np.uint8).repeat(2).reshape(256, 2), np.zeros(256)
+    add(heights, 0, u[:256], 1, v[:256], bins, np.zeros(256), totals)
+    assert totals == pytest.approx(design[:256] @ heights)
 
 
 def test_screening_sums_residuals_by_cell():

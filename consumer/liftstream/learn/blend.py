@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
+from numba import njit
 
 from liftstream.columns import Floats
 from liftstream.plugin import Contrast
+from liftstream.plugin.explaining import Z_95
 
 MAX_MEMORY = 250_000
 SWEEPS = 20
@@ -27,18 +29,60 @@ def blend_name(scorers: Collection[str]) -> str:
 
 
 def shares_of(ready: Collection[str], weights: Weights) -> Weights:
-    """Even, until one of the scorers that are ready has earned a weight."""
-    total = sum([weights.get(label, 0.0) for label in ready])
-    return {k: weights.get(k, 0.0) / total if total else 1 / len(ready) for k in ready}
+    shares = np.array([weights.get(label, 0.0) for label in ready])
+    _normalize(shares)
+    return dict(zip(ready, shares.tolist(), strict=True))
 
 
 def blended(made: dict[str, Floats], weights: Weights) -> Floats:
-    if len(made) == 1:
-        return next(iter(made.values()))
-    uplift, *others = [made[label] * share for label, share in shares_of(made, weights).items()]
-    for other in others:
-        uplift += other
+    """Of the predictions of the scorers that are ready."""
+    first, *others = made.values()
+    if not others:
+        return first
+    shares, uplift = np.array([weights.get(label, 0.0) for label in made]), np.empty(len(first))
+    _blend(np.array([first, *others]), shares, uplift)
     return uplift
+
+
+def bounded(
+    made: dict[str, Floats], errors: dict[str, Floats], weights: Weights, out: Floats
+) -> None:
+    """Writes the blend and its 95% bounds as the three rows of ``out``. Its error is the root mean
+    squared error, about the blend, of the scorers that have one."""
+    shares = np.array([weights.get(label, 0.0) for label in made])
+    figures = [*made.values(), *[made[label] for label in errors], *errors.values()]
+    _bound(np.array(figures), shares, out)
+
+
+@njit(cache=True)
+def _normalize(shares: Floats) -> None:
+    """Even, until one of the scorers has earned a weight."""
+    total = 0.0
+    for share in shares:
+        total += share
+    for at in range(len(shares)):
+        shares[at] = shares[at] / total if total else 1 / len(shares)
+
+
+@njit(cache=True)
+def _blend(made: Floats, shares: Floats, uplift: Floats) -> None:
+    _normalize(shares)
+    for row in range(len(uplift)):
+        uplift[row] = 0.0
+        for at in range(len(shares)):
+            uplift[row] += shares[at] * made[at, row]
+
+
+@njit(cache=True)
+def _bound(figures: Floats, shares: Floats, out: Floats) -> None:
+    uplift, scorers, count = out[0], len(shares), (len(figures) - len(shares)) // 2
+    _blend(figures, shares, uplift)
+    for row in range(len(uplift)):
+        squares = 0.0
+        for at in range(scorers, scorers + count):
+            squares += figures[at + count, row] ** 2 + (figures[at, row] - uplift[row]) ** 2
+        margin = Z_95 * np.sqrt(squares / count) if count else np.inf
+        out[1, row], out[2, row] = uplift[row] - margin, uplift[row] + margin
 
 
 def forecast(made: dict[str, Floats], weights: Weights, scorers: Collection[str]) -> Forecast:

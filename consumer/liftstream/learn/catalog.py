@@ -1,7 +1,7 @@
 """Gives each feature a column, so that rows can be kept as one matrix."""
 
 from collections.abc import Iterator
-from math import inf, nan
+from math import isfinite, nan
 
 import numpy as np
 from numba import njit
@@ -19,7 +19,6 @@ SPARE_LEVELS = 10_000
 Key = tuple[str, bool]
 """A feature's name and whether it is text. A name that holds both kinds has two columns."""
 _DROPPED_BITS = 11  # of a text's hash, so that a float holds the rest
-_MISSING = (None, inf, -inf)
 
 
 class Catalog:
@@ -27,6 +26,8 @@ class Catalog:
 
     def __init__(self, keys: list[Key]) -> None:
         self.columns = {(name, is_text): at for at, (name, is_text) in enumerate(keys)}
+        # The same by name alone, for numbers and for texts.
+        self._places = [{k: at for at, (k, t) in enumerate(keys) if t == kind} for kind in (0, 1)]
         self.names = {name for name, _ in keys}
         self.levels: dict[float, str] = {}  # by hash, to explain findings in the user's words
         self.candidates: dict[int, int] = {}  # by hash: the rows that have had a waiting feature
@@ -57,8 +58,10 @@ class Catalog:
             if len(self.columns) + len(new) > FREE_COLUMNS:
                 new = [code for code in new if self._is_regular(keys[code])]
             for code in new[: MAX_COLUMNS - len(self.columns)]:
-                self.names.add(keys[code][0])
-                yield row, self.columns.setdefault(keys[code], len(self.columns))
+                name, is_text = keys[code]
+                self.names.add(name)
+                self._places[is_text][name] = self.columns.setdefault(keys[code], len(self.columns))
+                yield row, self._places[is_text][name]
             if new:
                 unknown[new] = False
                 cells, rows = cells[unknown[cells]], rows[unknown[cells]]
@@ -90,14 +93,14 @@ class Catalog:
 
     def row(self, x: dict[str, Value]) -> Floats:
         """The matrix of one row, which is not worth making columns of."""
-        cells, columns = [nan] * len(self.columns), self.columns
+        cells, (numbers, texts) = [nan] * len(self.columns), self._places
         for name, value in x.items():
             if type(value) is str:
-                if (at := columns.get((name, True))) is not None:
-                    cells[at] = xxh3_64_intdigest(value.encode()) >> _DROPPED_BITS
-            elif (at := columns.get((name, False))) is not None and value not in _MISSING:
-                cells[at] = value  # type: ignore[assignment]
-        return np.array(cells, np.float64, ndmin=2)
+                if name in texts:
+                    cells[texts[name]] = xxh3_64_intdigest(value.encode()) >> _DROPPED_BITS
+            elif name in numbers and value is not None and isfinite(value):  # type: ignore[arg-type]
+                cells[numbers[name]] = value  # type: ignore[assignment]
+        return np.array([cells], np.float64)
 
 
 def _hashed(x: Features) -> Floats:

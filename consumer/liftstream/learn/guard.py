@@ -44,7 +44,7 @@ def uplift(estimator: Estimator, x: Inputs, arm: int) -> Floats | None:
     return None if predicted is None else numbers(predicted, len(x.bins))
 
 
-def uplift_and_variance(
+def uplift_with_error(
     estimator: Estimator, x: Inputs, arm: int
 ) -> tuple[Floats | None, Floats | None]:
     predicted, error = estimator.predict_with_error(x, arm)
@@ -54,7 +54,7 @@ def uplift_and_variance(
         error = _column(error, len(x.bins))
         if math.isnan(error.dot(error)):
             raise AnswerError("It gave NaN for a standard error.")
-    return numbers(predicted, len(x.bins)), None if error is None else error * error
+    return numbers(predicted, len(x.bins)), error
 
 
 def effect(estimator: Estimator, arm: int) -> Estimate:

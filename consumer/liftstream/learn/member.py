@@ -66,7 +66,7 @@ class Member:
         def learn(estimator: Estimator) -> None:
             estimator.learn(batch)
             for arm in range(1, batch.arms):
-                guard.uplift_and_variance(estimator, batch.x[:PROBED_ROWS], arm)
+                guard.uplift_with_error(estimator, batch.x[:PROBED_ROWS], arm)
                 guard.effect(estimator, arm)
                 if columns is not None:
                     guard.explanation(estimator.explain(columns, arm))

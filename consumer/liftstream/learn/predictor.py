@@ -7,12 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import convert
-from numba import njit
 
 from liftstream.columns import Bools, Floats, Ints
 from liftstream.errors import StateError
 from liftstream.learn import guard
-from liftstream.learn.blend import Weights, blend_name, blended, shares_of
+from liftstream.learn.blend import Weights, blend_name, blended, bounded, shares_of
 from liftstream.learn.catalog import Catalog
 from liftstream.learn.choices import Choice, Choices
 from liftstream.learn.encoder import Encoder
@@ -21,7 +20,6 @@ from liftstream.learn.evaluation.support import Support
 from liftstream.learn.member import Reasons
 from liftstream.packing import pack, unpack
 from liftstream.plugin import Estimator, Inputs, State
-from liftstream.plugin.explaining import Z_95
 
 
 class Prediction(NamedTuple):
@@ -64,24 +62,24 @@ class Predictor:
         return uplifts
 
     def predict_with_interval(self, raw: Floats) -> Prediction:
-        x, figures = self.encoder.encode(raw), np.empty((3, len(raw), self.treatments))
+        x, figures = self.encoder.encode(raw), np.empty((self.treatments, 3, len(raw)))
         for arm in range(1, self.treatments + 1):
-            made, variances = {}, {}
+            made, errors = {}, {}
             for label, scorer in self.scorers.items():
                 try:
-                    own, variance = guard.uplift_and_variance(scorer, x, arm)
+                    own, error = guard.uplift_with_error(scorer, x, arm)
                 except guard.FAULTS as fault:
                     self.lapses[label] = guard.reason(label, fault)
                     continue
                 if own is not None:
                     made[label] = own
-                if variance is not None:
-                    variances[label] = variance
-            uplift = blended(made, self._weights(arm)) if made else np.full(len(raw), np.nan)
-            squares = np.zeros(len(raw))
-            for label, variance in variances.items():
-                _add_squares(made[label], variance, uplift, squares)
-            _bound(uplift, squares, len(variances), figures, arm - 1)
+                if error is not None:
+                    errors[label] = error
+            if made:
+                bounded(made, errors, self._weights(arm), figures[arm - 1])
+            else:
+                figures[arm - 1] = [[np.nan], [-np.inf], [np.inf]]
+        figures = np.ascontiguousarray(figures.transpose(1, 2, 0))
         no_data = self.support.lacks(x, self.treatments + 1)
         return Prediction(figures[0], figures[1], figures[2], no_data)
 
@@ -98,7 +96,9 @@ class Predictor:
         names, sources, starts = self._sources_by_name
         absent = np.isnan(raw.take(sources, axis=1))
         # A name that has held both numbers and text has two columns.
-        return names, absent if len(names) == len(sources) else _all_in(absent, starts, axis=1)
+        if len(names) < len(sources):
+            absent = np.logical_and.reduceat(absent, starts, axis=1)
+        return names, absent
 
     @cached_property
     def _sources_by_name(self) -> tuple[list[str], Ints, Ints]:
@@ -160,23 +160,3 @@ class Predictor:
                 lapses[label] = guard.reason(label, fault)
         parts = Catalog(state["keys"]), encoder, convert(state["support"], Support)
         return cls(version, treatments, seed, *parts, choices, scorers, state["weights"], lapses)
-
-
-_all_in = np.logical_and.reduceat
-
-
-@njit(cache=True)
-def _add_squares(own: Floats, variance: Floats, uplift: Floats, squares: Floats) -> None:
-    """One scorer's squared error about the blend."""
-    for row in range(len(own)):
-        squares[row] += variance[row] + (own[row] - uplift[row]) ** 2
-
-
-@njit(cache=True)
-def _bound(uplift: Floats, squares: Floats, count: int, figures: Floats, column: int) -> None:
-    """Writes the uplift and its bounds, from the root mean of ``count`` scorers' squares."""
-    for row, value in enumerate(uplift):
-        margin = Z_95 * np.sqrt(squares[row] / count) if count else 0.0
-        figures[0, row, column] = value
-        figures[1, row, column] = value - margin if count else -np.inf
-        figures[2, row, column] = value + margin if count else np.inf

@@ -1,4 +1,6 @@
-"""From uplifts to arms. Column 0 is the control throughout."""
+"""From uplifts to arms. Arm 0 is the control throughout."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -6,59 +8,80 @@ from numba import njit
 from liftstream.columns import Floats, Hashes, Ints
 from liftstream.mixing import scrambled
 
+NO_KEYS = np.empty(0, np.uint64)
 
-def best_arms(uplift: Floats, cost: Floats, planned: Floats | None = None) -> Ints:
-    """The arm that adds most net of its cost, among those whose uplift is not NaN and that have a
-    planned share."""
-    best = np.empty(len(uplift), np.int64)
-    _best(uplift, cost, np.ones(uplift.shape) if planned is None else planned, best)
+
+class Rules(NamedTuple):
+    """How one experiment's arms are chosen."""
+
+    columns: Ints
+    """By arm: its column of the uplift, or -1 if it has none."""
+    cost: Floats
+    starts: Ints
+    """When each period of the split but the first begins."""
+    planned: Floats
+    """(periods, arms). An arm without a share is never chosen."""
+    exploration: float
+    salt: int
+    """Keeps one experiment's draws apart from another's."""
+
+
+def best_arms(uplift: Floats, cost: Floats) -> Ints:
+    """With a column for every arm: that which adds most net of its cost, where NaN is never it."""
+    best: Ints = np.nan_to_num(uplift - cost, nan=-np.inf).argmax(axis=1)
     return best
 
 
-def chances(uplift: Floats, best: Ints, planned: Floats, exploration: float) -> Floats:
-    """Epsilon-greedy over the arms with a planned share. One that has no model yet keeps that
-    share, and any other gets an even part of ``exploration``, or its share if that is less."""
-    probability = np.empty(uplift.shape)
-    _chances(uplift, best, planned, exploration, probability)
-    return probability
+def decide(rules: Rules, uplift: Floats, times: Ints, keys: Hashes) -> tuple[Ints, Ints, Floats]:
+    """Each row's best arm and, unless there are no ``keys``, an arm drawn for it and its chance.
 
-
-def draw(probability: Floats, units: Hashes, experiment: np.uint64) -> tuple[Ints, Floats]:
-    """Each unit's arm and its chance. A unit always rolls the same number in an experiment, so it
-    keeps its arm while the chances stand."""
-    arms, propensities = np.empty(len(units), np.int64), np.empty(len(units))
-    _draw(probability, units, experiment, arms, propensities)
-    return arms, propensities
+    The draw is epsilon-greedy. An arm that has no model yet keeps its planned share, and any other
+    gets an even part of ``exploration``, or its share if that is less. A unit always rolls the same
+    number, so it keeps its arm while the chances stand.
+    """
+    return _decide(*rules, uplift, times, keys)
 
 
 @njit(cache=True)
-def _best(uplift: Floats, cost: Floats, planned: Floats, best: Ints) -> None:
-    for row in range(len(uplift)):
-        best[row], most = 0, -np.inf
+def _decide(
+    columns: Ints,
+    cost: Floats,
+    starts: Ints,
+    planned: Floats,
+    exploration: float,
+    salt: int,
+    uplift: Floats,
+    times: Ints,
+    keys: Hashes,
+) -> tuple[Ints, Ints, Floats]:
+    best, drawn = np.zeros(len(times), np.int64), np.zeros(len(keys), np.int64)
+    given, chances = np.empty(len(keys)), np.empty(len(cost))
+    for row in range(len(times)):
+        period = live = 0
+        for start in starts:
+            period += start <= times[row]
         for arm in range(len(cost)):
-            if planned[row, arm] > 0 and uplift[row, arm] - cost[arm] > most:
-                best[row], most = arm, uplift[row, arm] - cost[arm]
+            live += planned[period, arm] > 0
+        most, left = -np.inf, 1.0
+        for arm in range(len(cost)):
+            gain = uplift[row, columns[arm]] if columns[arm] >= 0 else np.nan if arm else 0.0
+            share = planned[period, arm]
+            if share > 0 and gain - cost[arm] > most:
+                best[row], most = arm, gain - cost[arm]
+            chances[arm] = share if np.isnan(gain) else min(exploration / live, share)
+            left -= chances[arm]
+        if len(keys):
+            chances[best[row]] += left
+            drawn[row] = _roll(chances, keys[row] ^ np.uint64(salt))
+            given[row] = chances[drawn[row]]
+    return best, drawn, given
 
 
-@njit(cache=True)
-def _chances(uplift: Floats, best: Ints, planned: Floats, exploration: float, out: Floats) -> None:
-    for row, shares in enumerate(planned):
-        live, left = 0, 1.0
-        for share in shares:
-            live += share > 0
-        for arm, share in enumerate(shares):
-            out[row, arm] = share if np.isnan(uplift[row, arm]) else min(exploration / live, share)
-            left -= out[row, arm]
-        out[row, best[row]] += left
-
-
-@njit(cache=True)
-def _draw(chance: Floats, units: Hashes, experiment: np.uint64, arms: Ints, given: Floats) -> None:
-    for row in range(len(units)):
-        # Scrambled anew, so that the arm has nothing to do with the order of learning.
-        roll = (scrambled(~(units[row] ^ scrambled(experiment))) >> np.uint64(11)) / 2**53
-        arm, below = 0, chance[row, 0]
-        while roll >= below and arm < chance.shape[1] - 1:
-            arm += 1
-            below += chance[row, arm]
-        arms[row], given[row] = arm, chance[row, arm]
+@njit(cache=True, inline="always")
+def _roll(chances: Floats, key: np.uint64) -> int:
+    # Scrambled anew, so that the arm has nothing to do with the order of learning.
+    roll, arm, below = (scrambled(~key) >> np.uint64(11)) / 2**53, 0, chances[0]
+    while roll >= below and arm < len(chances) - 1:
+        arm += 1
+        below += chances[arm]
+    return arm

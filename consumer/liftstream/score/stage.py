@@ -8,6 +8,7 @@ from liftstream.learn.configured import plugins
 from liftstream.learn.predictor import Predictor
 from liftstream.output import Output
 from liftstream.score.card import Scorecard
+from liftstream.score.decisions import NO_KEYS
 from liftstream_schemas import Score
 
 Name = tuple[str, str]  # an experiment and a metric
@@ -36,7 +37,7 @@ class Scoring:
     def _score(self, name: Name, units: Assignments, deciding: bool, output: Output) -> None:
         card = self._cards.get(name) or Scorecard(self._config, name)
         raw = card.predictor.catalog.matrix(units.features) if card.predictor else None
-        keys = units.key if deciding else None
+        keys = units.key if deciding else NO_KEYS
         output.scores += map(Score, *card.columns(units.unit.tolist(), raw, units.time, keys))
         for label, reason in card.predictor.lapses.items() if card.predictor else ():
             if (name, label) not in self._told:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numba import njit
 
 from liftstream.plugin import Column, Explanation, Floats, Inputs, Learner, State, importance
 from liftstream_plugins.spline import MEMORY, Spline
 from liftstream_plugins.surfaces.axes import FIT, Axis, axis_of
 from liftstream_plugins.surfaces.screening import best_pair
-from liftstream_plugins.surfaces.surface import SLOTS, Sums, accumulate, empty_sums, evaluate, solve
+from liftstream_plugins.surfaces.surface import SLOTS, Sums, accumulate, add, empty_sums, solve
 
 MAX_SURFACES = 4
 MAX_AXES = 24
@@ -36,10 +37,12 @@ class Surface:
             sums *= np.exp(-len(x) / MEMORY)
         accumulate(self.sums, *places, residual, weight)
         self.heights = solve(self.sums, self.first.is_text, self.second.is_text)
-        return residual - evaluate(self.heights, *places)
+        self.add(x, fit, own := np.zeros(len(x)))
+        return residual - own
 
-    def predict(self, x: Inputs, fit: Floats) -> Floats:
-        return evaluate(self.heights, self.first.places(x, fit), self.second.places(x, fit))
+    def add(self, x: Inputs, fit: Floats, totals: Floats) -> None:
+        (first, _, first_table), (second, _, second_table) = self.first, self.second
+        add(self.heights, first, first_table, second, second_table, x.bins, fit, totals)
 
     def variance(self) -> float:
         return float(self.heights @ self.sums.gram() @ self.heights / self.sums.totals[1])
@@ -104,9 +107,11 @@ class Surfaces(Learner):
         fit = self._spline.predict(x)
         if not self._surfaces:
             return fit
-        total = sum((surface.predict(x, fit) for surface in self._surfaces), fit)
-        least, greatest = self._spline.bounds
-        return np.minimum(np.maximum(total, least), greatest)  # quicker than clip on few rows
+        totals = fit.copy()
+        for surface in self._surfaces:
+            surface.add(x, fit, totals)
+        _clip(totals, *self._spline.bounds)
+        return totals
 
     def explain(self, columns: list[Column]) -> Explanation:
         """A surface's variance is shared between its axes, and the fit's as the fit is."""
@@ -137,6 +142,13 @@ class Surfaces(Learner):
             Surface(Axis(*first), Axis(*second), heights, Sums(*sums[0]) if sums else empty_sums())
             for first, second, heights, *sums in state["surfaces"]
         ]
+
+
+@njit(cache=True)
+def _clip(values: Floats, least: float, greatest: float) -> None:
+    """Several times quicker than numpy's on one row."""
+    for row in range(len(values)):
+        values[row] = min(max(values[row], least), greatest)
 
 
 def _is_pair(first: Axis, second: Axis) -> bool:

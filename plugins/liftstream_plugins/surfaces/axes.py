@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
-from liftstream.plugin import Floats, Inputs
+from liftstream.plugin import Bytes, Floats, Inputs
 
 RANKS = np.array([0.01, 0.12, 0.3, 0.5, 0.7, 0.88, 0.99])
 KNOTS = len(RANKS) + 1
@@ -19,9 +20,27 @@ class Axis(NamedTuple):
     """For a column, each bin's place. For the additive fit, its value at each knot."""
 
     def places(self, x: Inputs, fit: Floats) -> Floats:
-        if self.column == FIT:
-            return _between(fit, self.table)
-        return self.table.take(x.bins[:, self.column])
+        return _places(self.column, self.table, x.bins, fit)
+
+
+@njit(cache=True, inline="always")
+def place(column: int, table: Floats, bins: Bytes, fit: Floats, row: int) -> float:
+    if column != FIT:
+        return float(table[bins[row, column]])
+    below = 0
+    for knot in range(len(RANKS)):
+        below += table[knot] <= fit[row]
+    if below == 0 or below == len(RANKS):
+        return float(max(below, 1))
+    return float(below + (fit[row] - table[below - 1]) / (table[below] - table[below - 1]))
+
+
+@njit(cache=True)
+def _places(column: int, table: Floats, bins: Bytes, fit: Floats) -> Floats:
+    places = np.empty(len(fit))
+    for row in range(len(fit)):
+        places[row] = place(column, table, bins, fit, row)
+    return places
 
 
 def axis_of(column: int, x: Inputs, fit: Floats) -> Axis:
@@ -32,9 +51,5 @@ def axis_of(column: int, x: Inputs, fit: Floats) -> Axis:
     edges = x.edges[column, 1 : x.sizes[column] + 1]
     knots = np.interp(RANKS, np.linspace(0, 1, len(edges)), edges)
     table = np.zeros(256)
-    table[1 : len(edges) + 1] = _between(edges, knots)
+    table[1 : len(edges) + 1] = np.interp(edges, knots, np.arange(1.0, KNOTS))
     return Axis(column, False, table)
-
-
-def _between(values: Floats, knots: Floats) -> Floats:
-    return np.asarray(np.interp(values, knots, np.arange(1.0, KNOTS)))

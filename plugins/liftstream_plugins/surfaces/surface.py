@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from liftstream.plugin import Floats
-from liftstream_plugins.surfaces.axes import KNOTS
+from liftstream.plugin import Bytes, Floats
+from liftstream_plugins.surfaces.axes import KNOTS, place
 
 SLOTS = KNOTS * KNOTS
 LENGTHS = (4.0, 1.5)
@@ -58,13 +58,22 @@ def accumulate(sums: Sums, u: Floats, v: Floats, residual: Floats, weight: Float
 
 
 @njit(cache=True)
-def evaluate(heights: Floats, u: Floats, v: Floats) -> Floats:
-    values = np.zeros(len(u))
-    for row in range(len(u)):
-        slots, shares = _corners(u[row], v[row])
+def add(
+    heights: Floats,
+    first: int,
+    first_table: Floats,
+    second: int,
+    second_table: Floats,
+    bins: Bytes,
+    fit: Floats,
+    totals: Floats,
+) -> None:
+    """Adds to each row's total the surface's height over two axes."""
+    for row in range(len(fit)):
+        u = place(first, first_table, bins, fit, row)
+        slots, shares = _corners(u, place(second, second_table, bins, fit, row))
         for a in range(4):
-            values[row] += shares[a] * heights[slots[a]]
-    return values
+            totals[row] += shares[a] * heights[slots[a]]
 
 
 def solve(sums: Sums, first_is_text: bool, second_is_text: bool) -> Floats:

@@ -43,15 +43,15 @@ class Support(Struct):
 
     def in_holes(self, x: Inputs, arms: int) -> Bools:
         """(rows, arms)."""
-        within = np.zeros((len(x), arms), np.bool_)
+        within = np.zeros((len(x.bins), arms), np.bool_)
         for arm, holes in enumerate(self.holes):
-            within[:, arm] = holes.contain(x.bins)
+            if holes.holes:
+                within[:, arm] = holes.contain(x.bins)
         return within
 
     def lacks(self, x: Inputs, arms: int) -> Bools:
         """(rows, arms). Whether the arm has no data where the row lies."""
         lacking = self.in_holes(x, arms)
-        lacking[:, len(self.met) :] = True
         _mark_unmet(x.bins, x.values, x.is_text, self.met, self.ranges, lacking)
         return lacking
 
@@ -93,6 +93,6 @@ def _mark_unmet(
         for row in range(len(bins)):
             value, bit = values[row, column], _bit(bins[row, column], is_text[column])
             is_far = value < least - reach or value > greatest + reach
-            for arm in range(len(met)):
-                if is_far or not met[arm, column] & bit:
+            for arm in range(lacking.shape[1]):
+                if is_far or arm >= len(met) or not met[arm, column] & bit:
                     lacking[row, arm] = True
