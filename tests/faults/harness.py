@@ -8,7 +8,6 @@ import os
 import random
 import shutil
 import signal
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -19,13 +18,12 @@ from unittest.mock import patch
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from liftstream.learn import registry
-from tests.faults import slow_plugin
 from tests.faults.verifier import verify
 from tests.support import reference
 from tests.support.app import App, encoded, wait_for
 from tests.support.broker import running_broker
 from tests.support.events import METRICS, SETTINGS, START, awkward_events
+from tests.support.faulty import installed
 
 # Short timeouts, so that a fault costs seconds.
 TIMEOUT = 3
@@ -262,9 +260,6 @@ def soak(folder, faults, seed, report=lambda line: None):
     while len(plan) < faults:
         kinds = RARE + FREQUENT * (3 if plan else 1)
         plan += rng.sample(kinds, len(kinds))
-    slow_plugin.install(folder / "plugins")
-    paths = [str(folder / "plugins"), str(Path(__file__).parents[2])]
-    environment = {"PYTHONPATH": os.pathsep.join(paths), "SLOW_FLAG": str(folder / "slow")}
     settings = SETTINGS | {
         "metrics": {name: METRICS[name] for name in ("bought", "spend")},
         "estimators": ["aipw", "forest", "dr-learner", "slow"],
@@ -272,12 +267,11 @@ def soak(folder, faults, seed, report=lambda line: None):
         "kafka": CLIENT,
     }
     with (
-        patch.dict(os.environ, environment),
-        patch.object(sys, "path", paths + sys.path),
+        installed(folder, {"slow": "tests.faults.slow_plugin:Slow"}),
+        patch.dict(os.environ, SLOW_FLAG=str(folder / "slow")),
         running_broker(**BROKER) as broker,
         closing(App(broker.address, folder, settings)) as app,
     ):
-        registry._points.cache_clear()  # so that the verifier's replay finds the slow plugin
         harness = Harness(broker, app, seed, faults)
         harness.recovered()
         for number, fault in enumerate(plan[:faults], 1):

@@ -19,11 +19,3 @@ class Slow(Estimator):
 
     def effect(self, arm):
         return Estimate()
-
-
-def install(folder):
-    """Makes it an entry point for programs that have this folder on their path."""
-    record = folder / "slow-1.dist-info"
-    record.mkdir(parents=True)
-    (record / "METADATA").write_text("Metadata-Version: 2.1\nName: slow\nVersion: 1\n")
-    (record / "entry_points.txt").write_text(f"[liftstream.estimators]\nslow = {__name__}:Slow\n")

@@ -44,6 +44,22 @@ def awkward_events(seed, units, seconds):
     return [disordered(rng, events, LATENESS) for events in (assignments, outcomes)]
 
 
+def coupon_events(first, units):
+    """A unit a second. The coupon adds 2 for those under 35, and nothing for others."""
+    rng, assignments, outcomes = random.Random(first), [], []
+    for unit in range(first, first + units):
+        age, arm = rng.randrange(18, 80), rng.choice(["control", "coupon"])
+        event, x = (
+            {"unit": unit, "time": START + unit},
+            {"age": age, "home": {"city": "ab"[age % 2]}},
+        )
+        assignments.append(event | {"experiment": "e", "arm": arm, "features": x})
+        if rng.random() < 0.8:
+            value = rng.gauss(1, 1) + 2.5 * (arm == "coupon" and age < 35)
+            outcomes.append(event | {"event": "purchase", "value": value})
+    return assignments, outcomes
+
+
 def disordered(rng, events, seconds):
     return sorted(events, key=lambda event: event["time"] + rng.uniform(0, seconds))
 

@@ -27,6 +27,7 @@ class Record(Struct):
 
     choice: Choice
     state: bytes | None = None  # packed; None before it has learned
+    arms: int = 0  # that it has learned of. It is asked about no others
     failure: str | None = None
     overruns: int = 0  # in a row
 
@@ -39,7 +40,6 @@ class Member:
         self.label, self._record, self._seed, self._lapses = label, record, seed, lapses
         self.estimator: Estimator | None = None
         self._step_seconds = 0.0
-        self._has_learned = record.state is not None
         if not record.failure:
             self._start()
 
@@ -47,16 +47,21 @@ class Member:
     def failure(self) -> str | None:
         return self._record.failure
 
+    def knows(self, arm: int) -> bool:
+        return arm < self._record.arms
+
     def record(self) -> Record:
         return replace(self._record, state=self._packed() if self.estimator else self._record.state)
 
     def stateless(self) -> Record:
-        return replace(self._record, state=None)
+        return replace(self._record, state=None, arms=0)
 
     def copy(self) -> Self:
         return type(self)(self.label, self.record(), self._seed, self._lapses)
 
     def predict(self, x: Inputs, arm: int) -> Floats | None:
+        if not self.knows(arm):
+            return None
         return self._work(lambda estimator: guard.uplift(estimator, x, arm), changes=False)
 
     def learn(self, batch: Batch, columns: list[Column] | None = None) -> float:
@@ -71,6 +76,7 @@ class Member:
                 if columns is not None:
                     guard.explanation(estimator.explain(columns, arm))
             check_packable(estimator.state())
+            self._record.arms = batch.arms
 
         self._work(learn, changes=True)
         seconds, self._step_seconds = self._step_seconds, 0.0
@@ -83,12 +89,15 @@ class Member:
             estimator.adapt(arm)
             check_packable(estimator.state())
 
-        self._work(adapt, changes=True)
+        if self.knows(arm):
+            self._work(adapt, changes=True)
 
     def effect(self, arm: int) -> Estimate | None:
-        return self._ask(lambda estimator: guard.effect(estimator, arm))
+        return self._ask(lambda each: guard.effect(each, arm) if self.knows(arm) else Estimate())
 
     def explain(self, columns: list[Column], arm: int) -> Explanation | None:
+        if not self.knows(arm):
+            return None
         return self._ask(lambda estimator: guard.explanation(estimator.explain(columns, arm)))
 
     def disable(self, failure: str) -> None:
@@ -110,7 +119,7 @@ class Member:
             self.estimator, self._record.state = estimator, None
 
     def _packed(self) -> bytes | None:
-        return pack(self.estimator.state()) if self.estimator and self._has_learned else None
+        return pack(self.estimator.state()) if self.estimator and self._record.arms else None
 
     def _work(self, work: Callable[[Estimator], T], changes: bool) -> T | None:
         if not self.estimator:
@@ -118,7 +127,6 @@ class Member:
         started, before = time.thread_time(), None
         try:
             before = self._packed() if changes else None
-            self._has_learned |= changes
             return work(self.estimator)
         except guard.FAULTS as fault:
             if changes:

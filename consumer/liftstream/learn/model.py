@@ -192,10 +192,12 @@ class Model(UpliftModel):
         predictor = self._predictor()
         return predictor.to_bytes() if predictor.ready() else None
 
-    @property
-    def lapses(self) -> dict[str, str]:
-        """By estimator: why it did not start, or was left out of an answer."""
-        return self._behind.lapses
+    def lapses(self, ending: bool = False) -> dict[str, str]:
+        """By estimator: why it did not start, or was left out of an answer. One that fails on the
+        latest rows has its alert when their step is over, unless the stream is ``ending``."""
+        trainer = self._behind
+        untold = trainer.doubts.keys() - trainer.panel.failures().keys() if ending else ()
+        return trainer.lapses | {label: trainer.doubts[label] for label in untold}
 
     def plugin_seconds(self) -> dict[str, float]:
         """The CPU time that each estimator has taken to learn since the last call."""
@@ -219,7 +221,7 @@ class Model(UpliftModel):
         return self._trainer.evaluator.costs(arms)
 
     def _excuses(self) -> str:
-        failed = self.lapses | self._behind.panel.failures()
+        failed = self.lapses(ending=True) | self._behind.panel.failures()
         return " ".join(f"{label!r} has failed. {why}" for label, why in failed.items())
 
 

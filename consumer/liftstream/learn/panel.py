@@ -78,7 +78,7 @@ class Panel:
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
         records = self._stopped | {k: each.stateless() for k, each in self.members.items()}
-        self._seat(self.choices, {k: replace(each, state=None) for k, each in records.items()})
+        self._seat(self.choices, {k: replace(r, state=None, arms=0) for k, r in records.items()})
 
     def _records(self) -> dict[str, Record]:
         return self._stopped | {label: each.record() for label, each in self.members.items()}
@@ -106,4 +106,4 @@ class Panel:
 def _continued(record: Record | None, choice: Choice) -> Record:
     if record is None or not choice.continues(record.choice):
         return Record(choice)
-    return record if choice == record.choice else Record(choice, record.state)
+    return record if choice == record.choice else Record(choice, record.state, record.arms)

@@ -46,6 +46,7 @@ class Predictor:
     support: Support
     choices: Choices
     scorers: dict[str, Estimator]
+    """Those of the choices that have learned of every arm."""
     weights: list[Weights]
     lapses: Reasons
 

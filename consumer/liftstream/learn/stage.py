@@ -5,6 +5,7 @@ with ``published``, which it must keep with every output: nothing is then said t
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from msgspec import Struct, field, json
 
@@ -183,10 +184,9 @@ class Learn:
                 copy.add(rest[name])
             copy.learn(NEVER)
             self._fix_control(copy)
-            alerts = copy.alerts(ending=True)
-            self._announce(alerts, output, covering=copy.model.n)
             if copy.model.n >= self.published.estimates.get(_key(*name), 0):
                 self._publish(copy, enrolments, output)
+            self._announce(copy.alerts(ending=True), output, covering=copy.model.n)
         self._unpublished = set()
 
     def _announce(self, alerts: Iterable[Numbered], output: Output, covering: int = 0) -> None:
@@ -207,6 +207,7 @@ class Learn:
             > self.published.estimates.get(_key(*name), 0)
         ]
         size = sum(self._publish(study, self._intake.enrolments, output) for study in due)
+        self._announce(chain.from_iterable(study.alerts() for study in due), output)
         pause = max(1, len(due) / STUDIES_A_SECOND, size / MODEL_BYTES_A_SECOND)
         self._unpublished, self._publish_at = set(), now + int(pause * SECOND)
 
@@ -220,7 +221,6 @@ class Learn:
         output.notes += study.standings(estimates, evaluations)
         if model := study.published_model():
             output.models.append(model)
-        self._announce(study.alerts(), output)
         study.is_changed = False
         return len(model.predictor) if model else 0
 

@@ -181,9 +181,10 @@ class Study:
         """Those raised since the last call, each with its count of rows."""
         if ending and self._lacks_control() and self._waiting:
             self._ask_for_control(Rows.concat(self._waiting))
-        for label in sorted(self.model.lapses.keys() - self._lapsed) if self.model.n else ():
+        lapses = self.model.lapses(ending) if self.model.n else {}
+        for label in sorted(lapses.keys() - self._lapsed):
             self._lapsed.add(label)
-            message = lapse(label, self.model.lapses[label])
+            message = lapse(label, lapses[label])
             self._raise("plugin_failed", self.model.n, label, self._time, message, estimator=label)
         raised, self._alerts = self._alerts, []
         return raised

@@ -69,6 +69,7 @@ class Trainer:
     def __init__(self, settings: Settings, choices: Choices) -> None:
         self.settings = settings
         self.lapses: Reasons = {}
+        self.doubts: Reasons = {}  # failures of provisional copies, which the step's end confirms
         self.panel = Panel(choices, settings.seed, self.lapses)
         self.catalog, self.encoder, self.allocation = Catalog([]), Encoder(), Allocation()
         self.nuisance = Nuisance(settings.seed, settings.learners())
@@ -104,14 +105,16 @@ class Trainer:
 
     def predictor(self) -> Predictor:
         if not self._predictor or self._predictor.version != self.version:
-            counts, panel = (self.version, self.trained_arms - 1, self.settings.seed), self.panel
+            panel, scorers, treatments = self.panel, self.panel.scorers(), self.trained_arms - 1
             self._predictor = Predictor(
-                *counts,
+                self.version,
+                treatments,
+                self.settings.seed,
                 self.catalog,
                 self.encoder,
                 self.support,
-                panel.choices,
-                panel.scorers(),
+                {label: panel.choices[label] for label in scorers},
+                {k: each for k, each in scorers.items() if panel.members[k].knows(treatments)},
                 panel.weights(),
                 self.lapses,
             )
@@ -168,7 +171,7 @@ class Trainer:
                 for reporter in group.values():
                     reporter.learn(batch)
         for group in (reporters, *recent.values()):
-            self.lapses |= {label: each.failure for label, each in group.items() if each.failure}
+            self.doubts |= {label: each.failure for label, each in group.items() if each.failure}
         doubted = allocation.in_doubt() or not sources.any()
         source = SOURCES[LEARNED if doubted else int(sources.argmax())]
         return Provisional(reporters, recent, arms, source)

@@ -67,7 +67,7 @@ class UpliftModel(ABC):
         return predictor.catalog.matrix(table)
 
     def _scoring_predictor(self) -> Predictor:
-        if not (predictor := self._predictor()).scorers:
+        if not (predictor := self._predictor()).choices:
             advice = self._excuses() or "Use 'auto'."
             raise InputError(f"None of this model's estimators predicts uplift. {advice}")
         return predictor
