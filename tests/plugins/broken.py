@@ -68,6 +68,11 @@ class Mute(Estimator):
         pass
 
 
+class Unbuildable(Sound):
+    def __init__(self, seed):
+        raise KeyError("size")
+
+
 class Columnar(Sound):
     def predict(self, x, arm):
         return np.zeros((len(x), 1))

@@ -15,6 +15,7 @@ FAULTS = [
     ("effect", broken.Biased, "effect gave 2."),
     ("effect", broken.Overconfident, "missed the true effect"),
     ("effect", broken.Wild, "for a typical row"),
+    ("effect", broken.Unbuildable, "KeyError('size') in __init__"),
     ("effect", broken.Mute, "neither predict nor effect"),
     ("effect", broken.Columnar, "shape (100, 1) for 100 rows"),
     ("effect", broken.TwoMinds, "In predict_with_error"),
@@ -73,7 +74,9 @@ def test_the_helper_names_each_failure_and_describes_it_once():
     )
 
 
-def test_a_misspelt_check_is_not_skipped():
+def test_a_misspelt_name_is_offered_the_nearest():
+    with pytest.raises(InputError, match="Did you mean 'spline'"):
+        check_plugin("splin")
     with pytest.raises(InputError, match="Did you mean 'bounded'"):
         check_plugin(broken.Sound, skip=["bonded"])
 

@@ -29,7 +29,7 @@ def check(
     parameters: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[KEY=VALUE]...",
+            metavar="KEY=VALUE",
             help="Its parameters in TOML, such as n_trees=8 or learner.name=linear.",
         ),
     ] = None,

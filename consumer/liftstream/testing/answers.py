@@ -75,6 +75,8 @@ def demand_same(got: Answers, wanted: Answers, when: str, remedy: str, slack: fl
             differs = ~np.isclose(other, answer, slack, slack, equal_nan=True)
             if is_different := bool(differs.any()):
                 size = f", by up to {np.abs(other[differs] - answer[differs]).max():.2g}"
+        elif (answer is None) != (other is None):
+            is_different, size = True, ": it was None in one case only"
         else:
-            is_different = type(other) is not type(answer) or other != answer
+            is_different = other != answer
         demand(not is_different, f"{when}, {question} differed{size}. {remedy}")

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from liftstream.learn import registry
+from liftstream.errors import InputError, NotInstalledError, suggestion
+from liftstream.learn import guard, registry
 from liftstream.packing import pack, unpack
 from liftstream.plugin import Batch, Column, Estimator, Explanation, Floats, Inputs, Learner, State
 from liftstream.plugin.parameters import build
@@ -17,22 +18,24 @@ FADED_ROWS = 200
 class Subject:
     def __init__(self, plugin: str | type, parameters: Mapping[str, Any], learner: bool) -> None:
         """Raises ``InputError`` where a worker would refuse to start."""
+        group: registry.Group = "learner" if learner else _group(plugin)
         if isinstance(plugin, str):
-            learner |= plugin in registry.names("learner") - registry.names("estimator")
+            self._name, self._class = f"{group} {plugin!r}", registry.load(group, plugin)
         else:
-            learner |= isinstance(plugin, type) and issubclass(plugin, Learner)
-        group: registry.Group = "learner" if learner else "estimator"
-        if isinstance(plugin, str):
-            self.name, self._class = f"{group} {plugin!r}", registry.load(group, plugin)
-        else:
-            self.name = f"{group} {plugin.__name__}"
-            self._class = registry.vetted(plugin, group, self.name)
-        self.is_learner, self._parameters = learner, parameters
-        self.predicts = self.new().predicts()
+            self._name = f"{group} {plugin.__name__}"
+            self._class = registry.vetted(plugin, group, self._name)
+        self.is_learner, self._parameters = group == "learner", parameters
+        self.predicts = self.is_learner or self._class.predicts()
         self.package = self._class.__module__.partition(".")[0]
+        try:
+            self.built()
+        except InputError:
+            raise
+        except guard.FAULTS:
+            pass  # the first check meets it again, and describes it
 
     def built(self) -> Any:
-        return build(self._class, self.name, SEED, self._parameters)
+        return build(self._class, self._name, SEED, self._parameters)
 
     def new(self) -> Estimator:
         built: Estimator = _Regression(self.built()) if self.is_learner else self.built()
@@ -55,6 +58,19 @@ class Subject:
             plugin = between(plugin, step)
             teach(plugin, step)
         return answers(between(plugin, step), step)
+
+
+def _group(plugin: str | type) -> registry.Group:
+    if not isinstance(plugin, str):
+        return "learner" if issubclass(plugin, Learner) else "estimator"
+    for group in registry.ROLES:
+        if plugin in registry.names(group):
+            return group
+    fix = suggestion(plugin, registry.names("estimator") | registry.names("learner"))
+    raise NotInstalledError(
+        f"No plugin called {plugin!r} is installed. {fix} A new entry point is found only once its "
+        "package has been installed again."
+    )
 
 
 def packed(state: State) -> bytes:
