@@ -138,6 +138,8 @@ class Scorer:
                     f"The cluster shows this user no topic {self._topic!r}. "
                     "Check `name`, and start the worker first."
                 )
+            for experiment in self._config.experiments:  # loads the kernels that draw from a split
+                _answers(Scorecard(self._config, (experiment, self._metrics[0])), None, 1, [""])
             feed = ModelFeed(reader, self._topic)
             latest = {self._use(model) for model in feed.news()}
             self._cards = {name: card for name, card in self._cards.items() if name in latest}
