@@ -1,6 +1,7 @@
 """Fits Faust's consumer for topics that are written in transactions.
 
-Faust has a setting for neither change, so both reach into its driver.
+Faust has a setting for neither change, so both reach into its driver. They wrap the methods of
+its classes, so that making them twice does no harm.
 """
 
 from collections.abc import AsyncIterator
@@ -24,10 +25,8 @@ def read_committed(app: AppT) -> None:
 
 
 def _hide_aborted_records(thread: Any) -> None:
-    create = thread._create_consumer
-
     def create_consumer(loop: object) -> object:
-        client = create(loop=loop)
+        client = type(thread)._create_consumer(thread, loop=loop)
         client._isolation_level = "read_committed"
         return client
 
@@ -40,13 +39,12 @@ def _commit_past_markers(consumer: Any) -> None:
     It counts the record after a gap twice, and so commits one transaction of ours an interval:
     a restart would repeat nearly all scores. A gap after offset 0 it does not see at all.
     """
-    add_gap, fetch = consumer._add_gap, consumer.getmany
 
     async def add_exact_gap(partition: TP, first: int, next_record: int) -> None:
-        await add_gap(partition, first, next_record - 1)
+        await type(consumer)._add_gap(consumer, partition, first, next_record - 1)
 
     async def getmany(timeout: float) -> AsyncIterator[tuple[TP, Message]]:
-        async for partition, message in fetch(timeout):
+        async for partition, message in type(consumer).getmany(consumer, timeout):
             if consumer._read_offset[partition] == 0:
                 await add_exact_gap(partition, 1, message.offset)
             yield partition, message
