@@ -47,14 +47,13 @@ def scores(plugin: Estimator, x: Inputs, arms: int) -> Answers:
         ):
             # Copied, in case the plugin writes its next answer into the same array.
             uplift = copy(guard.uplift(plugin, x, arm))
-            again, variance = guard.uplift_and_variance(plugin, x, arm)
+            again, error = guard.uplift_with_error(plugin, x, arm)
         question = f"predict for arm {arm}"
         remedy = "Both methods must give the same predictions, each time that they are asked."
         demand_same(
             {question: again}, {question: uplift}, "In predict_with_error", remedy, ROUNDING
         )
-        error = None if variance is None else np.sqrt(variance)
-        found |= {question: uplift, f"the standard error for arm {arm}": error}
+        found |= {question: uplift, f"the standard error for arm {arm}": copy(error)}
     return found
 
 
