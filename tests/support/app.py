@@ -111,7 +111,8 @@ class App:
         worker = self.start(*arguments)
         assert worker.wait(120) == 1
         assert "Traceback" not in worker.log.read_text()
-        return worker.log.read_text().splitlines()[-1]
+        last = json.loads(worker.log.read_text().splitlines()[-1])
+        return f"{last['level']}: {last['event']}"
 
     def replay(self, assignments, outcomes, until):
         """The records of ``liftstream replay`` on the same events, by kind."""

@@ -38,6 +38,9 @@ def analyze(
         list[str] | None,
         typer.Option(metavar="A,B", help="Features to regress the effect on, with dml."),
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page, such as report.html.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Estimate effects from one flat table that has a row for each unit."""
@@ -49,7 +52,7 @@ def analyze(
     from liftstream.files.question import Question
 
     question = Question(arm, outcome, control, _names(features), time, propensity)
-    result = analyze(table, question, _names(estimators), _names(project))
+    result = analyze(table, question, _names(estimators), _names(project), report)
     if json:
         typer.echo(msgspec.json.encode(result))
         return
@@ -61,3 +64,5 @@ def analyze(
             f"{result.rows_without_outcome:,} of {result.rows:,} rows have no outcome, and were "
             "not taken as zeros. If an empty cell means zero, write 0."
         )
+    if report:
+        display.say(f"The report is in {report}.")

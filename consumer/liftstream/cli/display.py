@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from liftstream.status import Band
 from liftstream.tally import Fates, Tally
 from liftstream_schemas import Alert, Estimate, Finding
 from liftstream_schemas.evaluations import Measure
@@ -42,7 +43,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:.4g}"
 
 
-def interval(estimate: Estimate | Finding | Measure | Recent) -> str:
+def interval(estimate: Band | Estimate | Finding | Measure | Recent) -> str:
     if estimate.low is None:
         return "too early"
     return f"{number(estimate.low)} to {number(estimate.high)}"
@@ -114,10 +115,10 @@ def show_alerts(alerts: Iterable[Alert]) -> None:
         about = " ".join(filter(None, (alert.experiment, alert.metric)))
         say(f"{alert.kind}{f' ({about})' if about else ''}: {alert.message}", "yellow")
         if alert.overlap:
-            _show_overlap(alert.overlap, alert.arm or "arm")
+            show_overlap(alert.overlap, alert.arm or "arm")
 
 
-def _show_overlap(overlap: Overlap, arm: str) -> None:
+def show_overlap(overlap: Overlap, arm: str) -> None:
     ranges = zip(pairwise(overlap.edges), overlap.control, overlap.arm, strict=True)
     show_table(
         (f"propensity of {arm}", "control's units", f"{arm}'s units"),
@@ -133,7 +134,8 @@ def _show_overlap(overlap: Overlap, arm: str) -> None:
 
 def show_tally(tally: Tally) -> None:
     counts = {"assignments": tally.assignments, "outcomes": tally.outcomes}
-    counts |= {"profiles": tally.profiles} if tally.profiles != Fates() else {}
+    optional = {"profiles": tally.profiles, "requests": tally.requests}
+    counts |= {kind: fates for kind, fates in optional.items() if fates != Fates()}
     show_table(
         ("", *Fates.__struct_fields__),
         ((kind, *(f"{n:,}" for n in structs.astuple(fates))) for kind, fates in counts.items()),

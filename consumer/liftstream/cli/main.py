@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from liftstream.cli import analyze, check, demo, export, plugins, replay, run
+from liftstream.cli import analyze, check, demo, export, plugins, replay, run, status
 from liftstream.errors import LiftstreamError, PluginWarning
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ for command in (
     demo.demo,
     check.check,
     run.run,
+    status.status,
     replay.replay,
     analyze.analyze,
     export.export,

@@ -26,7 +26,7 @@ def replay(
     from liftstream.blocks import Kind
     from liftstream.cli import display
     from liftstream.cli.evaluations import show_evaluations
-    from liftstream.files.replay import replay
+    from liftstream.files.replay import REPORT, replay
     from liftstream.times import format_time
 
     files: dict[Kind, Path] = {"assignments": assignments, "outcomes": outcomes}
@@ -43,4 +43,4 @@ def replay(
             f"{result.open_windows:,} windows are still open and gave no row, as {reason}. "
             "If the outcomes are complete up to a later time, pass it as --until."
         )
-    display.say(f"The results are in {out}.")
+    display.say(f"The results are in {out}. Open {out / REPORT} to see them.")

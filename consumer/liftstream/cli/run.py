@@ -11,19 +11,20 @@ from liftstream.errors import LiftstreamError
 
 def run(config: ConfigPath, until: Until = None) -> None:
     """Run the worker. To scale out, start another with the same configuration."""
+    from liftstream.cli.logs import configure_logs, logging_failure
     from liftstream.config import load_config
 
-    settings, time = load_config(config), parse_until(until)
-
-    from liftstream.cli.logs import configure_logs
-    from liftstream.kafka.worker import Worker
-
     configure_logs()
-    worker = Worker(settings, time)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: worker.stop())
-    if not worker.run() and time is not None:
-        raise LiftstreamError("Stopped before --until was reached. Run it again to go on.")
+    with logging_failure():
+        settings, time = load_config(config), parse_until(until)
+
+        from liftstream.kafka.worker import Worker
+
+        worker = Worker(settings, time)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: worker.stop())
+        if not worker.run() and time is not None:
+            raise LiftstreamError("Stopped before --until was reached. Run it again to go on.")
 
 
 def reset(

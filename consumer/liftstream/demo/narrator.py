@@ -10,8 +10,8 @@ _COLUMNS = "{:>12}  {:>9}  {:>20}  {:>7}"
 
 
 class Narrator:
-    def __init__(self, shop: Shop) -> None:
-        self._shop = shop
+    def __init__(self, shop: Shop, page: str) -> None:
+        self._shop, self._page = shop, page
         self.scores = self.rows = 0
         self._samples: dict[str, tuple[Score, Customer]] = {}
         self._evaluation: Evaluation | None = None
@@ -26,6 +26,7 @@ class Narrator:
             self._samples[customer.kind] = score, customer
         if self.scores % SAMPLE_EVERY == 0:
             self.show_samples()
+            self.show_page()
 
     def estimate(self, estimate: Estimate) -> None:
         self.rows = estimate.n
@@ -45,6 +46,10 @@ class Narrator:
         display.say(f"(In truth, a rival opened after customer {self._shop.change_at:,}.)", "dim")
         display.say()
         self._needs_header = True
+
+    def show_page(self) -> None:
+        display.say(f"Watch it live at {self._page}", "bold cyan")
+        display.say()
 
     def show_samples(self) -> None:
         if samples := [self._samples.pop(kind) for kind in KINDS if kind in self._samples]:

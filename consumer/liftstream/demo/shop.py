@@ -30,6 +30,7 @@ def shop_config(name: str) -> dict[str, Any]:
         "metrics": {"bought": {"event": "purchase", "aggregate": "any", "window": "1h"}},
         "experiments": {"coupon": {"control": "none", "split": {"none": 0.5, "coupon": 0.5}}},
         "join": {"quiet": "1s"},
+        "http": {"port": 0},
     }
 
 

@@ -1,6 +1,6 @@
 """Runs the shop, the worker and the narrator together."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from tempfile import TemporaryDirectory
 
@@ -31,7 +31,6 @@ def run_demo(kafka: str | None, units: int | None) -> None:
     )
     say("In truth it wins back lapsed customers and puts members off, until a rival opens.")
     say("Starting the worker. Its first start compiles kernels. Ctrl-C stops the demo.")
-    say()
     with (
         TemporaryDirectory() as folder,
         own_broker(kafka, folder) if kafka else embedded_broker(folder) as config,
@@ -41,15 +40,19 @@ def run_demo(kafka: str | None, units: int | None) -> None:
         running = thread.submit(worker.run)
         try:
             with suppress(KeyboardInterrupt):
-                _trade(config, units, running)
+                while worker.page is None and not running.done():
+                    wait([running], BATCH_SECONDS)
+                if worker.page:
+                    _trade(config, units, running, worker.page)
         finally:
             worker.stop()
         running.result()
 
 
-def _trade(config: Config, units: int | None, running: Future[bool]) -> None:
+def _trade(config: Config, units: int | None, running: Future[bool], page: str) -> None:
     shop = Shop(change_at=units // 2 if units else ENDLESS_CHANGE_AT)
-    narrator, clients, topics = Narrator(shop), Clients(config), Topics(config)
+    narrator, clients, topics = Narrator(shop, page), Clients(config), Topics(config)
+    narrator.show_page()
     producer, counts = clients.producer(), partition_counts(clients.admin())
     listeners = {
         topics.scores: lambda value: narrator.score(json.decode(value, type=Score)),

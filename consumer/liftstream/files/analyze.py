@@ -23,7 +23,11 @@ from liftstream.learn.configured import check_estimators, new_model
 from liftstream.learn.study import Study
 from liftstream.state.store import Store
 from liftstream.state.timeline import Timeline
+from liftstream.status import Raised
 from liftstream.times import DAWN, DAY, NEVER
+from liftstream.view.board import Board
+from liftstream.view.composing import compose
+from liftstream.view.html import write_report
 from liftstream_schemas import Alert, Estimate, Evaluation
 
 STEP_ROWS = 200_000
@@ -39,10 +43,16 @@ class Analysis(Struct):
 
 
 def analyze(
-    path: Path, question: Question, estimators: Sequence[str] = (), projected: Sequence[str] = ()
+    path: Path,
+    question: Question,
+    estimators: Sequence[str] = (),
+    projected: Sequence[str] = (),
+    report: Path | None = None,
 ) -> Analysis:
     """``estimators`` run beside ``aipw``. ``dml`` projects the effect on ``projected``."""
     config = _config(question, estimators, projected)
+    if report:
+        _prepare_report(report)
     with TemporaryDirectory(prefix="liftstream-") as scratch:
         sheet = Sheet(path, question.wanted(), Path(scratch))
         if not sheet.rows:
@@ -51,12 +61,13 @@ def analyze(
         control = find_control(arm, question.control)
         with closing(Store(Path(scratch) / "rows")) as store:
             timeline = Timeline(store, "rows", Rows)
-            count, unknown, latest = 0, 0, DAWN
+            count, unknown, latest, is_rate = 0, 0, DAWN, True
             with progress("Ordering", sheet.rows) as show:
                 for rows in read_rows(sheet, question):
                     timeline.add(rows)
                     store.commit()
                     unknown += int(np.isnan(rows.y).sum())
+                    is_rate &= bool(np.isin(rows.y, (0, 1)).all())
                     latest = int(rows.time.max(initial=latest))
                     show(count := count + len(rows))
             # Times in 1970 are a count, such as the day of the experiment.
@@ -70,7 +81,19 @@ def analyze(
     estimates = sorted(study.estimates(), key=lambda estimate: estimate.arm)
     evaluations = sorted(study.evaluations(), key=lambda evaluation: evaluation.arm)
     alerts = [alert for _, alert in study.alerts(ending=True)]
+    if report:
+        board = Board()
+        board.pin([*study.standings(estimates, evaluations), *map(Raised, alerts)])
+        metric = replace(config.metrics[question.outcome], aggregate="any" if is_rate else "sum")
+        view = compose(board, replace(config, metrics={question.outcome: metric}))
+        write_report(replace(view, name=path.name), report)
     return Analysis(estimates, evaluations, alerts, count, sheet.rows - count, unknown)
+
+
+def _prepare_report(report: Path) -> None:
+    if report.suffix.lower() not in (".html", ".htm") or report.is_dir():
+        raise InputError(f"--report: {report} is not a page's name. Write it as in: report.html")
+    report.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _config(question: Question, estimators: Sequence[str], projected: Sequence[str]) -> Config:

@@ -21,11 +21,17 @@ from liftstream.files.recording import Recording
 from liftstream.learn.configured import check_estimators
 from liftstream.output import Output
 from liftstream.state.store import Store
+from liftstream.status import Raised, Wait
 from liftstream.tally import Tally
-from liftstream.times import DAWN
+from liftstream.times import DAWN, readable_time
+from liftstream.view.board import Board
+from liftstream.view.composing import compose
+from liftstream.view.html import write_report
 from liftstream_schemas import Alert, Estimate, Evaluation
 
 RESULTS = ("joined", "scores", "estimates", "evaluations", "alerts", "rejects")
+REPORT = "report.html"
+FILES = (*(f"{name}.jsonl" for name in RESULTS), REPORT)
 FIRST_STEP_ROWS, STEP_ROWS = 500, 40_000
 
 
@@ -48,6 +54,7 @@ class Results:
         self.evaluations: dict[tuple[str, ...], Evaluation] = {}
         self.models: dict[tuple[str, str], PublishedModel] = {}
         self.alerts: list[Alert] = []
+        self.board = Board()
 
     def write(self, output: Output) -> None:
         for name, file in self._files.items():
@@ -58,6 +65,7 @@ class Results:
         self.evaluations |= {(e.experiment, e.metric, e.arm): e for e in output.evaluations}
         self.models |= {(model.experiment, model.metric): model for model in output.models}
         self.alerts += output.alerts
+        self.board.pin([*output.notes, *map(Raised, output.alerts)])
 
 
 def replay(
@@ -65,7 +73,7 @@ def replay(
 ) -> Replayed:
     check_estimators(config)
     for path in files.values():
-        if path.resolve() in {(out / f"{name}.jsonl").resolve() for name in RESULTS}:
+        if path.resolve() in {(out / name).resolve() for name in FILES}:
             raise InputError(f"--out: writing there would overwrite {path}. Name another folder.")
     if config.profiles and "profiles" not in files:
         raise InputError("--profiles: it is missing, and the configuration has [profiles].")
@@ -97,14 +105,24 @@ def replay(
         unmatched = pipeline.join.unmatched_so_far()
         tally.outcomes.unmatched += unmatched
         tally.outcomes.waiting -= unmatched
+        status = replace(pipeline.join.status(), tally=tally, wait=_ending(until))
+        results.board.pin([status, pipeline.join.roster()])
+        write_report(compose(results.board, replace(config, partitions=1)), scratch / REPORT)
         # Only now, so that a run that fails leaves earlier results as they were.
-        for name in RESULTS:
-            (scratch / f"{name}.jsonl").replace(out / f"{name}.jsonl")
+        for name in FILES:
+            (scratch / name).replace(out / name)
         estimates = [estimate for _, estimate in sorted(results.estimates.items())]
         evaluations = [evaluation for _, evaluation in sorted(results.evaluations.items())]
         models = [model for _, model in sorted(results.models.items())]
-        open_windows = pipeline.join.open_windows()
+        open_windows = status.open_windows
         return Replayed(until, tally, open_windows, estimates, evaluations, models, results.alerts)
+
+
+def _ending(until: int | None) -> Wait:
+    if until is None:
+        return Wait("No outcome tells the time, so no window has closed.", is_held=True)
+    reason = f"The outcomes count as complete up to {readable_time(until)}."
+    return Wait(f"{reason} Windows that end later stay open, and give no row.", is_held=False)
 
 
 def _blocks(recordings: list[Recording]) -> Iterator[EventBlock]:

@@ -33,6 +33,7 @@ from liftstream.kafka.vitals import Vitals
 from liftstream.learn.configured import check_estimators, warm_up
 from liftstream.state import runs
 from liftstream.state.store import DamagedStoreError
+from liftstream.web.hosting import serving
 
 log = structlog.get_logger()
 
@@ -45,6 +46,7 @@ class Worker:
         self._stop = threading.Event()
         self._goal: Completion | None = None
         self._vitals = Vitals()
+        self.page: str | None = None  # its address, once ``run`` serves it
         try:
             absent = check_estimators(config)
         except NotInstalledError:  # a misspelling, unless the application has run it before
@@ -59,7 +61,7 @@ class Worker:
     def run(self) -> bool:
         """Blocks. Returns whether everything up to ``until`` is done."""
         try:
-            with lock_slot(self._config) as slot:
+            with lock_slot(self._config) as slot, serving(self._config, self._vitals) as self.page:
                 return self._run_sessions(slot)
         except (OSError, sqlite3.OperationalError) as error:
             raise LiftstreamError(
