@@ -144,7 +144,7 @@ def test_a_disk_that_takes_no_more_stops_the_worker_and_loses_nothing(make_app):
         timeout=120,
     )
     assert result.returncode == 1
-    assert result.stderr.splitlines()[-1].startswith("error: state_dir: cannot keep state")
+    assert '"event": "state_dir: cannot keep state' in result.stderr.splitlines()[-1]
     app.run(START + 2_000)
     assert keyed(app.read("joined")) == ALL_ROWS
 
