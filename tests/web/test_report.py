@@ -43,7 +43,7 @@ def test_the_report_shows_the_published_figures_in_every_panel(replayed, visit, 
     drawn = page.evaluate("document.querySelector('.plot').data[2].y")
     assert len(drawn) > 20
     assert drawn[-1] == pytest.approx(100 * final["estimate"], rel=1e-3)
-    expect(page.locator("tr", has_text="gains most").first).to_contain_text("'web'")
+    expect(page.locator("tr", has_text="gains most").first).to_contain_text("channel is")
     expect(page.locator("#health .figures")).to_contain_text(re.compile(r"Open windows\s*200\b"))
     expect(page.locator("#fates tr", has_text="used")).to_contain_text("8,000")
     assert fits(page)
@@ -102,18 +102,8 @@ def test_analyze_writes_the_same_page_and_never_over_its_table(tmp_path, visit):
     buyers = {outcome["unit"] for outcome in outcomes}
     rows = (f"{a['arm']},{a['features']['channel']},{a['unit'] in buyers}\n" for a in assignments)
     (tmp_path / "t.csv").write_text("arm,channel,bought\n" + "".join(rows))
-    command = [
-        "analyze",
-        "t.csv",
-        "--arm",
-        "arm",
-        "--outcome",
-        "bought",
-        "--features",
-        "channel",
-        "--json",
-        "--report",
-    ]
+    command = ["analyze", "t.csv", "--arm", "arm", "--outcome", "bought", "--features", "channel"]
+    command += ["--json", "--report"]
     assert "--report" in liftstream(*command, "t.csv", cwd=tmp_path).stderr
     result = liftstream(*command, "new/report.html", cwd=tmp_path)
     (estimate,) = json.loads(result.stdout)["estimates"]

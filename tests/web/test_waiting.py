@@ -2,6 +2,7 @@
 
 import pytest
 
+from liftstream.times import SECOND
 from tests.stages.test_outages import ASSIGNMENTS, OUTCOMES, SETTINGS, flow, other_event, other_unit
 from tests.support.events import START
 from tests.support.stages import Stages
@@ -19,12 +20,11 @@ def test_it_names_the_input_that_holds_time_at_each_stage_of_a_start(tmp_path):
     assert "every partition of 'outcomes'" in wait(stages)[0]
     stages.rest()
     assert wait(stages) == ("Time waits for the first record of 'outcomes'.", True)
-    stages.read(OUTCOMES, [{"unit": 1, "event": "purchase", "time": START}])
-    assert wait(stages) == (
-        "Time follows the slowest input: partition 0 of 'outcomes', "
-        "which has reached 2023-11-14 22:13:20 UTC.",
-        False,
-    )
+    stages.read(OUTCOMES, [{"unit": n, "event": "purchase", "time": START} for n in range(9)])
+    reached = "which has reached 2023-11-14 22:13:20 UTC."
+    assert wait(stages) == (f"Time follows 'outcomes', {reached}", False)
+    stages.report(ASSIGNMENTS, until=(START + 60) * SECOND)
+    assert f"the slowest input: partition 0 of 'outcomes', {reached}" in wait(stages)[0]
     stages.rest()
     reason, is_held = wait(stages)
     assert "'outcomes', which has been silent since 2023-11-14 22:13:20 UTC" in reason

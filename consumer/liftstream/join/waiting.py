@@ -52,7 +52,8 @@ def _following(slowest: Report, inputs: Inputs) -> Wait:
         topic = inputs.of("outcomes")[0].topic
     heard = latest(inputs.topics()[topic]).time
     if heard == DAWN:
-        return Wait(f"Time waits for the first record of {topic!r}.", is_held=True)
+        what = "credible time" if any(each.records for each in inputs.topics()[topic]) else "record"
+        return Wait(f"Time waits for the first {what} of {topic!r}.", is_held=True)
     if not inputs.is_quiet(topic):
         return Wait(f"Time follows {topic!r}, which has reached {readable_time(heard)}.", False)
     return Wait(
