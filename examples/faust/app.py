@@ -2,6 +2,8 @@
 
 python visitors.py &
 faust -A app worker -l info
+
+The estimates, which close in on 3, are on the topic shop.estimates.
 """
 
 from datetime import UTC, datetime

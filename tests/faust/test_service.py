@@ -3,7 +3,9 @@
 import fcntl
 import json
 import os
+import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -100,9 +102,18 @@ def test_the_apps_crash_stops_the_worker_gracefully(app):
     assert worker_has_ended(app)
 
 
-def test_a_killed_app_leaves_no_worker(app):
-    working(app).kill()
-    wait_for(lambda: worker_has_ended(app))
+def test_a_killed_app_leaves_neither_the_worker_nor_its_server(app):
+    app.configure(http={"port": 0})
+    faust = working(app)
+    port = int(re.search(r"serving .* port=(\d+)", faust.log.read_text())[1])
+
+    def is_served():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    assert is_served()
+    faust.kill()
+    wait_for(lambda: worker_has_ended(app) and not is_served())
 
 
 @pytest.mark.parametrize(
@@ -110,6 +121,7 @@ def test_a_killed_app_leaves_no_worker(app):
     [(signal.SIGKILL, "was killed by signal 9"), (signal.SIGTERM, "was stopped from outside")],
 )
 def test_the_workers_end_ends_the_app(app, number, message):
+    app.configure(http={"port": 0})  # its server holds the worker's output open too
     faust = working(app)
     os.kill(int(subprocess.check_output(["pgrep", "-P", str(faust.pid)])), number)
     assert message in failure(faust)
@@ -124,7 +136,9 @@ def test_the_workers_end_ends_the_app(app, number, message):
 )
 def test_a_worker_that_cannot_start_ends_the_app_with_its_message(app, change, message):
     app.configure(**change)
-    assert message in failure(start_faust(app, "listener"))
+    assert re.search(
+        f"worker failed: .*{re.escape(message)}", failure(start_faust(app, "listener"))
+    )
 
 
 def test_an_app_named_like_the_worker_is_refused(app):

@@ -7,10 +7,7 @@ import signal
 import sys
 import threading
 
-import structlog
-
-from liftstream.cli.logs import configure_logs
-from liftstream.errors import LiftstreamError
+from liftstream.cli.logs import configure_logs, logging_failure
 from liftstream.kafka.worker import Worker
 
 
@@ -19,13 +16,10 @@ def main() -> None:
     threading.Thread(target=_die_with_the_app, daemon=True).start()
     configure_logs()
     gc.set_threshold(200_000, 5, 5)
-    try:
+    with logging_failure():
         worker = Worker(config)
         signal.signal(signal.SIGTERM, lambda *_: worker.stop())
         worker.run()
-    except LiftstreamError as error:
-        structlog.get_logger().critical(str(error))
-        sys.exit(1)
 
 
 def _die_with_the_app() -> None:

@@ -52,24 +52,22 @@ class WorkerProcess:
     async def follow(self) -> None:
         """Passes the worker's log on until it ends. Raises unless it was stopped."""
         assert self._process.stdout is not None
-        failure = None
+        message = ""
         async for line in self._process.stdout:
             level, message = _entry(line)
             log.log(level, "%s", message)
-            if level == logging.CRITICAL:
-                failure = message
         # SIGTERM itself ends only a worker that has not begun to read.
         if (status := await self._process.wait()) not in (0, -signal.SIGTERM):
-            ending = f"was killed by signal {-status}" if status < 0 else "failed, as logged above"
-            raise LiftstreamError(failure or f"liftstream's worker {ending}.")
+            ending = f"was killed by signal {-status}." if status < 0 else f"failed: {message}"
+            raise LiftstreamError(f"liftstream's worker {ending}")
 
 
 def _entry(line: bytes) -> tuple[int, str]:
-    """The level and text of a line. One that is no log entry is a traceback's, or a plugin's."""
+    """The level and text of a line. One that is no log entry is Python's own, or a plugin's."""
     try:
         fields = msgspec.json.decode(line, type=dict)
         level, event = logging.getLevelNamesMapping()[fields.pop("level").upper()], fields["event"]
     except (msgspec.DecodeError, UnicodeDecodeError, KeyError, AttributeError):
         return logging.WARNING, line.decode(errors="replace").rstrip()
-    details = (f"{k}={v!r}" for k, v in fields.items() if k not in ("event", "timestamp"))
+    details = (f"{k}={v}" for k, v in fields.items() if k not in ("event", "timestamp"))
     return level, " ".join([str(event), *details])
