@@ -58,8 +58,9 @@ def test_an_arm_loads_when_it_is_opened_behind_a_token(make_app, visit, monkeypa
     send(app, sorted(first[0] + second[0], key=lambda each: each["time"]), first[1])
     served = Served(app.start()).ready()
     assert served.get("").status_code == 401
+    wait_for(lambda: len(served.get("view.json", auth=("", token)).text.split("sentence")) == 3)
     page = visit(served.address, http_credentials={"username": "anyone", "password": token})
-    arm = page.locator(".arm").nth(1)
+    arm = page.locator(".arm").first
     expect(arm.locator(".loading")).to_be_attached(**PATIENCE)
     arm.locator("summary").click()
     expect(arm.locator(".plot svg").first).to_be_visible(**PATIENCE)

@@ -13,10 +13,12 @@ from msgspec import structs
 
 from liftstream.status import Band
 from liftstream.view import figures, plots
+from liftstream.view.composing import keep_details
 from liftstream.view.model import View
 from liftstream_schemas import Estimate
 from liftstream_schemas.evaluations import Measure
 
+SHORT_PAGE_ARMS = 12
 ASSETS = {
     "page.css": files("liftstream.view") / "assets/page.css",
     "plotly.js": files("plotly") / "package_data/plotly.min.js",
@@ -39,7 +41,10 @@ def _policy(scripts: str, styles: str) -> str:
 LIVE_POLICY = _policy("'self'", "'self'") + "; connect-src 'self'; frame-ancestors 'none'"
 
 
-def live_page(view: View) -> str:
+def live_page(view: View, opened: Iterable[str]) -> str:
+    """Holds the details of the open arms alone."""
+    shown = {*opened, _open_at_first(view)}
+    view = keep_details(view, lambda arm: arm.id in shown)
     return _templates().get_template("page.html").render(view=view, inline=None)
 
 
@@ -56,6 +61,12 @@ def ruler(bands: Iterable[Band | Estimate | Measure | None]) -> Callable[[float]
     ends = [0.0, *(e for band in bands if band for e in (band.low, band.high) if e is not None)]
     start, width = min(ends), max(ends) - min(ends) or 1
     return lambda value: f"{4 + 92 * (value - start) / width:.1f}%"
+
+
+def _open_at_first(view: View) -> str | None:
+    """The last arm of a short page, so that every sentence comes before any plot."""
+    arms = [arm for study in view.studies for arm in study.arms]
+    return arms[-1].id if 0 < len(arms) <= SHORT_PAGE_ARMS else None
 
 
 def _sources() -> dict[str, str]:
@@ -77,6 +88,7 @@ def _templates() -> Environment:
     # Plotly adds a style sheet for its maps, which the policy forbids, unless its id is taken.
     templates.globals["taken_ids"] = re.findall(r'getElementById\("([0-9a-f]{64})"\)', sources)
     templates.globals |= {"plots": plots, "ruler": ruler, "edition": edition}
+    templates.globals["open_at_first"] = _open_at_first
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters |= {
         "amount": figures.amount,

@@ -68,7 +68,7 @@ def deciles(ranking: Ranking, scale: float) -> Figure:
         "y": _scaled((each.estimate for each in seen), scale),
     }
     # A bar without an interval is faint, lest it look exact.
-    colours = [MAIN + (FAINT if each.low is None else "b3") for each in seen]
+    colours = [MAIN + (FAINT if each.low is None else "73") for each in seen]
     observed |= {"name": "observed", "marker": {"color": colours}}
     observed |= {"error_y": _errors(seen, scale, MAIN)}
     predicted = {"x": places, "y": _scaled((each.predicted for each in ranking.deciles), scale)}

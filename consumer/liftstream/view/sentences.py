@@ -10,10 +10,10 @@ from liftstream_schemas import Alert, Estimate
 from liftstream_schemas.outputs import Recent
 
 _DOUBTS = {
-    "overlap": "The arms' units have not always been comparable, so this may not hold for all.",
-    "attrition": "The arms lose different shares of their outcomes, so this may be biased.",
+    "overlap": "The arms' units have not always been comparable, so results may not hold for all.",
+    "attrition": "The arms lose different shares of their outcomes, so results may be biased.",
     "crossover": "Some units were later given another arm, so effects look smaller than they are.",
-    "late_outcomes": "Some outcomes came too late to be counted, so this may be biased.",
+    "late_outcomes": "Some outcomes came too late to be counted, so results may be biased.",
     "unmatched_outcomes": "Outcomes have failed to match their units, whose rows count as zeros.",
 }
 
@@ -55,13 +55,13 @@ def say(estimate: Estimate, is_rate: bool, alerts: Sequence[Alert]) -> Saying:
 def caveats(estimate: Estimate, alerts: Sequence[Alert]) -> Iterator[str]:
     if estimate.propensity == "learned":
         yield (
-            "The propensities are learned from the features, so this assumes that nothing "
-            "unrecorded chose the arm."
+            "The propensities are learned from the features, so the results assume that "
+            "nothing unrecorded chose the arm."
         )
     if estimate.conditional:
         yield (
-            "Units without an outcome are left out. If an arm changes who has one, this is not "
-            "its effect."
+            "Units without an outcome are left out. If an arm changes who has one, its result "
+            "is not its effect."
         )
     kinds = {alert.kind for alert in alerts}
     yield from (doubt for kind, doubt in _DOUBTS.items() if kind in kinds)

@@ -21,7 +21,7 @@ from liftstream.kafka.following import Follower
 from liftstream.kafka.vitals import Pulse
 from liftstream.times import SECOND
 from liftstream.view import html
-from liftstream.view.composing import keep_details, narrowed
+from liftstream.view.composing import narrowed
 from liftstream.web import scoring
 from liftstream.web.guard import Guard, refusal
 
@@ -46,15 +46,9 @@ class Endpoints:
         return Guard(GZipMiddleware(Starlette(routes=routes), 10_000, compresslevel=1), self._http)
 
     async def page(self, request: Request) -> Response:
-        opened = set(request.query_params.getlist("open"))
-
-        def render() -> str:
-            view = self._follower.view()
-            # The page opens the first arm by itself.
-            shown = opened | {arm.id for study in view.studies[:1] for arm in study.arms[:1]}
-            return html.live_page(keep_details(view, lambda arm: arm.id in shown))
-
-        return HTMLResponse(await self._in_turn(render))
+        opened = request.query_params.getlist("open")
+        page = await self._in_turn(lambda: html.live_page(self._follower.view(), opened))
+        return HTMLResponse(page)
 
     async def view(self, request: Request) -> Response:
         if not self._follower.ready:
