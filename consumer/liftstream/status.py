@@ -1,6 +1,7 @@
 """Notes on how things stand. Each replaces the last of its key, and together they make the view."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from liftstream.tally import Tally
 from liftstream_schemas import Alert, Estimate, Evaluation
@@ -42,7 +43,13 @@ class Flag(Struct):
 class Standing(Struct, tag=True):
     """All that is known of one treatment's effect on one metric."""
 
-    estimates: list[Estimate]  # the leading one first
+    experiment: str
+    metric: str
+    arm: str
+    control: str
+    n: int
+    time: str | None
+    estimates: list[Estimate]  # the leading one first; none if no estimator reports an effect
     evaluation: Evaluation | None
     overlap: Overlap | None
     history: list[Point]
@@ -50,8 +57,12 @@ class Standing(Struct, tag=True):
 
     @property
     def key(self) -> Key:
-        lead = self.estimates[0]
-        return "standing", lead.experiment, lead.metric, lead.arm
+        return "standing", self.experiment, self.metric, self.arm
+
+    def brief(self) -> "Standing":
+        """Without the parts that name features, whose names may be too long for one message."""
+        estimates = [replace(each, explanations={}) for each in self.estimates]
+        return replace(self, estimates=estimates, evaluation=None, overlap=None)
 
 
 class Raised(Struct, tag=True):
@@ -82,7 +93,7 @@ class JoinStatus(Struct, tag=True):
 
 
 class Roster(Struct, tag=True):
-    """The live experiments that one join has met."""
+    """The live experiments that one join has met: the newest, as far as they fit a message."""
 
     partition: int
     arms: dict[str, list[str]]

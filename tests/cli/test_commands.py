@@ -13,6 +13,7 @@ def check_demo(result, units):
     assert low < truth < high
     assert low < effect < high
     assert "effect_drift" in result.stdout
+    assert re.search(r"Watch it live at http://127\.0\.0\.1:[1-9]\d+/", result.stdout)
     assert re.search(r"customer-\d+ +\+0\.\d+ +\S+ +persuadable", result.stdout)
 
 

@@ -115,6 +115,20 @@ def test_status_needs_no_server_nor_the_estimates_topic(make_app, monkeypatch):
     assert "No worker has reported on the join for 3 hours" in stale
 
 
+def test_names_too_long_for_one_message_stop_no_worker(make_app):
+    app = make_app(SETTINGS | {"estimators": ["aipw"], "partitions": 1})
+    assignments, outcomes = shop(1_000)
+    for number, assignment in enumerate(assignments[:400]):
+        assignment["features"] = {str(number % 10) * 110_000: number}
+    crowd = [
+        {"unit": 1, "experiment": f"{number:0>1000}", "arm": "a", "time": START + 2_000}
+        for number in range(600)
+    ]
+    send(app, assignments + crowd, outcomes)
+    app.run(until=START + 1_500)
+    assert "ten_off raises bought" in liftstream("status", app.config).stdout
+
+
 def test_a_live_input_is_told_how_long_to_wait(make_app):
     metrics = {"bought": {"event": "purchase", "aggregate": "any", "window": "7d"}}
     app = make_app({"metrics": metrics} | HTTP)

@@ -85,6 +85,12 @@ def test_it_says_why_there_is_no_result(tmp_path, visit):
     assert not page.locator(".sentence").count()
 
 
+def test_without_an_estimator_of_the_effect_it_says_so_and_still_judges_the_scores(tmp_path, visit):
+    page = visit(report(tmp_path, *shop(3_000), START + 4_000, estimators=["t-learner"]).as_uri())
+    expect(page.locator(".sentence")).to_contain_text("No working estimator reports")
+    expect(page.get_by_role("img", name="The Qini curve").locator("svg").first).to_be_visible()
+
+
 def test_among_many_experiments_one_is_found_and_opened(tmp_path, visit):
     shops = [shop(700, Names(f"test-{number}"), seed=number) for number in range(6)]
     assignments = [each for own, _ in shops for each in own]

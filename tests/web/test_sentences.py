@@ -80,9 +80,9 @@ def test_waiting_is_not_promised_to_mend_arms_that_cannot_be_compared():
 
 
 def test_what_a_result_rests_on_is_said_only_where_it_does():
-    assert not list(caveats(GAIN, [alert("baseline_drift")]))
+    assert not list(caveats([GAIN], [alert("baseline_drift")]))
     doubtful = replace(GAIN, propensity="learned", conditional=True)
-    learned, conditional, unmatched = caveats(doubtful, [alert("unmatched_outcomes")])
+    learned, conditional, unmatched = caveats([doubtful], [alert("unmatched_outcomes")])
     assert "nothing unrecorded chose the arm" in learned
     assert "without an outcome are left out" in conditional
     assert "count as zeros" in unmatched

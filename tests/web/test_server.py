@@ -17,7 +17,7 @@ from tests.support.events import START
 from tests.web.served import Served, logged
 from tests.web.shop import SETTINGS, shop
 
-HTTP = {"http": {"port": 0, "stuck_after": "5s"}}
+HTTP = {"http": {"port": 0}}
 WEB = {"channel": "web", "age": 0.5}
 
 
@@ -125,7 +125,7 @@ def test_a_worker_is_healthy_but_not_ready_while_it_restores(make_app):
 
 
 def test_a_stuck_worker_fails_its_probes_and_a_killed_one_takes_its_server_along(make_app):
-    served = Served(make_app(SETTINGS | HTTP).start()).ready()
+    served = Served(make_app(SETTINGS | {"http": {"port": 0, "stuck_after": "5s"}}).start()).ready()
     served.worker.send_signal(signal.SIGSTOP)
     wait_for(lambda: served.status("healthz") == (503, "stuck"))
     assert served.status("readyz") == (503, "stuck")

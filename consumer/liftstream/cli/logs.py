@@ -2,13 +2,14 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
 from structlog.typing import Processor
 
-from liftstream.errors import LiftstreamError
+from liftstream.errors import LiftstreamError, PluginWarning
 
 
 def configure_logs(level: int = logging.INFO) -> None:
@@ -35,6 +36,7 @@ def configure_logs(level: int = logging.INFO) -> None:
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=named))
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.captureWarnings(True)
+    warnings.simplefilter("ignore", PluginWarning)  # a plugin's error may quote features
 
 
 @contextmanager

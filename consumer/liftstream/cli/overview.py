@@ -39,9 +39,10 @@ def _show_study(study: Study) -> None:
         display.show_estimates([each for standing in standings for each in standing.estimates])
         show_evaluations([standing.evaluation for standing in standings if standing.evaluation])
     for standing in standings:
-        _show_history(standing)
+        if standing.history:
+            _show_history(standing)
         if standing.overlap:
-            display.show_overlap(standing.overlap, standing.estimates[0].arm)
+            display.show_overlap(standing.overlap, standing.arm)
 
 
 def _show_history(standing: Standing) -> None:
@@ -50,7 +51,7 @@ def _show_history(standing: Standing) -> None:
 
     points = standing.history[:: -(len(standing.history) // SHOWN_POINTS + 1)][::-1]
     changed = any(point.recent for point in points)
-    headers = f"{standing.estimates[0].arm} over time", "rows", "effect", "95% interval"
+    headers = f"{standing.arm} over time", "rows", "effect", "95% interval"
     show_table(
         (*headers, "since the change", "95% interval") if changed else headers,
         (

@@ -21,9 +21,9 @@ from liftstream.files.recording import Recording
 from liftstream.learn.configured import check_estimators
 from liftstream.output import Output
 from liftstream.state.store import Store
-from liftstream.status import Raised, Wait
+from liftstream.status import Raised
 from liftstream.tally import Tally
-from liftstream.times import DAWN, readable_time
+from liftstream.times import DAWN
 from liftstream.view.board import Board
 from liftstream.view.composing import compose
 from liftstream.view.html import write_report
@@ -105,7 +105,7 @@ def replay(
         unmatched = pipeline.join.unmatched_so_far()
         tally.outcomes.unmatched += unmatched
         tally.outcomes.waiting -= unmatched
-        status = replace(pipeline.join.status(), tally=tally, wait=_ending(until))
+        status = replace(pipeline.join.status(), tally=tally)
         results.board.pin([status, pipeline.join.roster()])
         write_report(compose(results.board, replace(config, partitions=1)), scratch / REPORT)
         # Only now, so that a run that fails leaves earlier results as they were.
@@ -116,13 +116,6 @@ def replay(
         models = [model for _, model in sorted(results.models.items())]
         open_windows = status.open_windows
         return Replayed(until, tally, open_windows, estimates, evaluations, models, results.alerts)
-
-
-def _ending(until: int | None) -> Wait:
-    if until is None:
-        return Wait("No outcome tells the time, so no window has closed.", is_held=True)
-    reason = f"The outcomes count as complete up to {readable_time(until)}."
-    return Wait(f"{reason} Windows that end later stay open, and give no row.", is_held=False)
 
 
 def _blocks(recordings: list[Recording]) -> Iterator[EventBlock]:

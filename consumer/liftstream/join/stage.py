@@ -23,6 +23,8 @@ from liftstream.status import JoinStatus, Roster
 from liftstream.tally import Tally
 from liftstream.times import NEVER
 
+ROSTER_CHARACTERS = 200_000  # of up to four bytes each
+
 
 class Join:
     def __init__(self, config: Config, partition: int, store: Store, until: int | None) -> None:
@@ -86,12 +88,18 @@ class Join:
         self._holdings.save()
 
     def status(self) -> JoinStatus:
-        wait, tally = waiting_for(self._state.inputs, self._config), self.tally + Tally()
+        wait = waiting_for(self._state.inputs, self._config, self._until)
+        tally = self.tally + Tally()
         return JoinStatus(self._partition, tally, self.watermark, self.open_windows(), wait)
 
     def roster(self) -> Roster:
-        arms = {experiment: sorted(arms) for experiment, arms in self._state.arms.items()}
-        return Roster(self._partition, arms, dict(self._state.began))
+        roster, room = Roster(self._partition, {}, {}), ROSTER_CHARACTERS
+        for name, began in sorted(self._state.began.items(), key=lambda each: -each[1]):
+            arms = sorted(self._state.arms[name])
+            if (room := room - 2 * len(name) - sum(map(len, arms))) < 0:
+                break
+            roster.arms[name], roster.began[name] = arms, began
+        return roster
 
     def open_windows(self) -> int:
         return sum(map(self._holdings.open_windows, self._config.metrics))

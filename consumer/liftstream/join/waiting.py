@@ -8,7 +8,12 @@ from liftstream.status import Wait
 from liftstream.times import DAWN, NEVER, readable_time
 
 
-def waiting_for(inputs: Inputs, config: Config) -> Wait:
+def waiting_for(inputs: Inputs, config: Config, until: int | None) -> Wait:
+    if until == DAWN:
+        return Wait("No outcome tells the time, so no window has closed.", is_held=True)
+    if until is not None and inputs.watermark(config, TIMED) >= until:
+        reason = f"The input counts as complete up to {readable_time(until)}."
+        return Wait(f"{reason} Windows that end later stay open.", is_held=False)
     for topic in (mapping.topic for kind in TIMED for mapping in getattr(config, kind)):
         if not inputs.knows(topic):
             reason = f"Time waits until workers read every partition of {topic!r}, in the same way."

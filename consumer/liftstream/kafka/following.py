@@ -22,7 +22,7 @@ from liftstream.view.composing import compose
 from liftstream.view.model import View
 
 RETRY_SECONDS = 1
-_UNREAD = "The results have yet to be read from Kafka. This page will show them when they are."
+_UNREAD = "The results have yet to be read from Kafka. If this lasts, the worker's log says why."
 
 
 def current_view(config: Config) -> View:

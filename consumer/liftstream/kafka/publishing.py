@@ -15,7 +15,7 @@ from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.packing import pack
 from liftstream.state.store import PART_BYTES
-from liftstream.status import Raised
+from liftstream.status import Raised, Standing
 
 
 def publish(
@@ -44,7 +44,9 @@ def publish(
     for alert in output.alerts:
         produce(topics.alerts, encoder(topics.alerts)(alert), alert.experiment)
     for note in (*output.notes, *map(Raised, output.alerts)):
-        produce(topics.status, pack(note), json.encode(note.key), 0)
+        if len(value := pack(note)) > PART_BYTES and isinstance(note, Standing):
+            value = pack(note.brief())
+        produce(topics.status, value, json.encode(note.key), 0)
     for reject in output.rejects:
         produce(
             topics.rejects, encoder(topics.rejects)(reject), f"{reject.topic}/{reject.partition}"

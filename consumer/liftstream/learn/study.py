@@ -133,16 +133,19 @@ class Study:
         ]
 
     def standings(self, estimates: list[Estimate], evaluations: list[Evaluation]) -> list[Standing]:
-        judged, history = {each.arm: each for each in evaluations}, self._history
+        estimated, judged = by_arm(estimates), {each.arm: each for each in evaluations}
         return [
             Standing(
-                own,
-                judged.get(name),
-                self.model.overlap(arm := self.arms.index(name)),
-                history.up_to(own[0]),
-                history.flags_of(arm),
+                *(self.experiment, self.metric, name, self.arms[0]),
+                n=self.model.n,
+                time=self._dated(self._time),
+                estimates=(own := estimated.get(name, [])),
+                evaluation=judged.get(name),
+                overlap=self.model.overlap(arm),
+                history=self._history.up_to(own[0]) if own else [],
+                flags=self._history.flags_of(arm),
             )
-            for name, own in by_arm(estimates).items()
+            for arm, name in enumerate(self.arms[1:], 1)
         ]
 
     def _effects(self, split_failed: bool = False) -> list[Estimate]:

@@ -13,7 +13,7 @@ from liftstream.times import NEVER
 from liftstream.view import health
 from liftstream.view.board import Board
 from liftstream.view.model import Arm, Health, Study, View
-from liftstream.view.sentences import caveats, say
+from liftstream.view.sentences import caveats, say, say_unestimated
 from liftstream_schemas import Alert
 
 
@@ -26,8 +26,7 @@ def compose(board: Board, config: Config, now: int | None = None) -> View:
     """``now`` is the wall clock while workers may go on, and None for files."""
     results: dict[tuple[str, str], list[Standing]] = {}
     for standing in board.standings.values():
-        lead = standing.estimates[0]
-        results.setdefault((lead.experiment, lead.metric), []).append(standing)
+        results.setdefault((standing.experiment, standing.metric), []).append(standing)
     alerts: dict[str | None, list[Alert]] = {None: []}
     for alert in board.alerts():
         alerts.setdefault(alert.experiment, []).append(alert)
@@ -73,12 +72,14 @@ def _study(
     general: Sequence[Alert],
 ) -> Study:
     is_rate, arms = config.metrics[metric].aggregate == "any", []
-    for standing in sorted(standings, key=lambda each: each.estimates[0].arm):
-        lead = standing.estimates[0]
-        verdict, sentence, effect = say(lead, is_rate, alerts)
-        identity, has_changed = _id(experiment, metric, lead.arm), lead.recent is not None
-        arms.append(Arm(identity, lead.arm, verdict, has_changed, sentence, effect, standing))
-    latest = max((each.estimates[0] for each in standings), key=lambda e: e.n, default=None)
+    for standing in sorted(standings, key=lambda each: each.arm):
+        name, leads = standing.arm, standing.estimates[:1]
+        said = say(leads[0], is_rate, alerts) if leads else say_unestimated(name, metric)
+        identity, has_changed = _id(experiment, metric, name), any(each.recent for each in leads)
+        arms.append(
+            Arm(identity, name, said.verdict, has_changed, said.sentence, said.effect, standing)
+        )
+    latest = max(standings, key=lambda each: each.n, default=None)
     return Study(
         _id(experiment, metric),
         experiment,
@@ -88,7 +89,7 @@ def _study(
         latest.n if latest else 0,
         latest.time if latest else None,
         arms,
-        list(caveats(latest, [*alerts, *general])) if latest else [],
+        list(caveats(latest.estimates, [*alerts, *general])) if latest else [],
         None,
         alerts,
     )

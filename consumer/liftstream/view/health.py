@@ -45,7 +45,7 @@ def notices(board: Board, now: int) -> Iterator[str]:
         which = "the join" if len(unheard) == len(board.heard_at) else "part of the join"
         yield (
             f"No worker has reported on {which} for {roughly(now - min(unheard))}, so this may be "
-            "out of date. Check that the workers run and can reach Kafka."
+            "out of date. Check that the workers run, reach Kafka and keep up."
         )
 
 

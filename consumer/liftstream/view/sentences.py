@@ -52,13 +52,21 @@ def say(estimate: Estimate, is_rate: bool, alerts: Sequence[Alert]) -> Saying:
     return Saying("too early", sentence, None)
 
 
-def caveats(estimate: Estimate, alerts: Sequence[Alert]) -> Iterator[str]:
-    if estimate.propensity == "learned":
+def say_unestimated(arm: str, metric: str) -> Saying:
+    sentence = (
+        f"No working estimator reports the average effect of {arm} on {metric}. Add aipw to the "
+        "estimators, or mend the one that failed."
+    )
+    return Saying("cannot tell", sentence, None)
+
+
+def caveats(estimates: Sequence[Estimate], alerts: Sequence[Alert]) -> Iterator[str]:
+    if any(each.propensity == "learned" for each in estimates):
         yield (
             "The propensities are learned from the features, so the results assume that "
             "nothing unrecorded chose the arm."
         )
-    if estimate.conditional:
+    if any(each.conditional for each in estimates):
         yield (
             "Units without an outcome are left out. If an arm changes who has one, its result "
             "is not its effect."

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
@@ -21,7 +22,7 @@ from liftstream.errors import InputError
 from liftstream.kafka.slot import slot_count
 from liftstream.kafka.vitals import Vitals
 
-PULSE_SECONDS, RESTART_SECONDS = 1, 2
+PULSE_SECONDS, RESTART_SECONDS, PORT_SECONDS = 1, 2, 3
 SHORTEST_TOKEN = 16
 
 log = structlog.get_logger()
@@ -64,7 +65,8 @@ def _with_token(http: Http) -> Http:
 def _listen(http: Http, workers: int) -> socket.socket:
     """Workers that share a ``state_dir`` take the ports from ``http.port`` up."""
     family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
-    for port in range(http.port, min(http.port + workers, 65_536)):
+    ports = range(http.port, min(http.port + workers, 65_536))
+    for port in _patiently(ports):
         try:
             listener = socket.create_server((http.host, port), family=family)
         except OSError as error:
@@ -81,6 +83,15 @@ def _listen(http: Http, workers: int) -> socket.socket:
         f"http.port: {http.port} is in use on {http.host}. Stop what listens there, or name "
         "another port; 0 takes any free one."
     )
+
+
+def _patiently(ports: range) -> Iterator[int]:
+    """The server of a worker that was just killed may take a moment to let go."""
+    deadline = time.monotonic() + PORT_SECONDS
+    yield from ports
+    while time.monotonic() < deadline:
+        time.sleep(0.2)
+        yield from ports
 
 
 class _Keeper(threading.Thread):
