@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL = -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint soak
+.PHONY: demo test lint soak bench
 
 demo: .venv-demo/installed
 	.venv-demo/bin/liftstream demo
@@ -11,6 +11,10 @@ test: lint
 
 soak: .venv/installed
 	.venv/bin/python -m tests.faults.harness
+
+bench: .venv/installed
+	.venv/bin/python -m benchmarks.throughput $(THROUGHPUT)
+	.venv/bin/python -m benchmarks.learning $(LEARNING)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

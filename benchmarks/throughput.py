@@ -1,61 +1,77 @@
-"""The whole job against the bare client loop, on one real broker and the same events.
+"""liftstream's whole job beside its peers' joins, on one real broker and the same events.
 
-python -m benchmarks.throughput [--units N] [--workers N]
+python -m benchmarks.throughput [--units N] [--repeats N] [--only NAME ...]
 """
 
 import argparse
-import json
-import tempfile
-from datetime import datetime
-from pathlib import Path
+import sys
+from statistics import median
+from typing import NamedTuple
 
-from benchmarks.bare_loop import bare_loop
-from benchmarks.workload import SETTINGS, Workload
-from tests.support.app import App, last_estimates
-from tests.support.broker import running_broker
-
-
-def log_times(worker, event: str) -> list[float]:
-    lines = map(json.loads, worker.log.read_text().splitlines())
-    return [
-        datetime.fromisoformat(e["timestamp"]).timestamp() for e in lines if e["event"] == event
-    ]
+from benchmarks.arena import Arena, open_arena
+from benchmarks.contenders import CONTENDERS, WARM_UP_UNITS, Liftstream
+from benchmarks.timing import Cost
+from benchmarks.workload import Workload
 
 
-def whole_job(app: App, workload: Workload, workers: int) -> float:
-    """Seconds from the first worker's being ready to read until the last has finished."""
-    running = [app.start("--until", workload.until) for _ in range(workers)]
-    for worker in running:
-        if worker.wait():
-            raise RuntimeError(worker.log.read_text())
-    started = min(time for worker in running for time in log_times(worker, "restored"))
-    return max(time for worker in running for time in log_times(worker, "done")) - started
+class Result(NamedTuple):
+    units: int
+    rate: float  # input messages a second
+    cost: Cost
+    checked: str
 
 
-def check_results(app: App, workload: Workload) -> float:
-    """Fails unless the whole job was done. Returns the share of scores from a ready model."""
-    ready = [b'"uplift":null' not in message.value() for message in app.messages("scores")]
-    rows = sum(estimate["n"] for estimate in last_estimates(app.read("estimates")).values())
-    if not len(ready) == rows == workload.units:
-        raise RuntimeError(f"{len(ready):,} scores and {rows:,} rows for {workload.units:,} units")
-    return sum(ready) / len(ready)
+def race(arena: Arena, name: str, units: int, repeats: int) -> Result:
+    contender = CONTENDERS[name]
+    events = arena.events(Workload(round(units * contender.share)))
+    costs, checks = zip(*(contender.run(arena, events) for _ in range(repeats)), strict=True)
+    cost = Cost(*map(median, zip(*costs, strict=True)))
+    return Result(events.workload.units, events.messages / cost.seconds, cost, checks[-1])
+
+
+def show_result(name: str, result: Result) -> None:
+    figures = "".join(f"{seconds:10.1f}" for seconds in result.cost)
+    print(f"{name:16}{result.units:10,}{result.rate:12,.0f}{figures}  {result.checked}", flush=True)
+
+
+def show_ratios(rates: dict[str, float]) -> None:
+    ours = [name for name in rates if isinstance(CONTENDERS[name], Liftstream)]
+    columns = {f"{our} / it": {name: rates[our] / rates[name] for name in rates} for our in ours}
+    if "bare" in rates:
+        columns = {"it / bare": {name: rates[name] / rates["bare"] for name in rates}} | columns
+    if columns:
+        print(f"\n{'ratios':16}" + "".join(f"{title:>20}" for title in columns))
+        for name in rates:
+            print(f"{name:16}" + "".join(f"{ratios[name]:20.3f}" for ratios in columns.values()))
+
+
+def compare(arena: Arena, names: list[str], units: int, repeats: int) -> bool:
+    """Prints the figures, and returns whether every contender has one."""
+    race(arena, "bare", min(units, WARM_UP_UNITS), repeats=1)  # warms the broker's JVM
+    times = "".join(f"{title:>10}" for title in ("seconds", "CPU s", "broker s"))
+    print(f"{'':16}{'units':>10}{'messages/s':>12}{times}  checked", flush=True)
+    rates = {}
+    for name in names:
+        try:
+            result = race(arena, name, units, repeats)
+        except RuntimeError as failure:
+            print(f"{name:16}has no figure. {failure}", flush=True)
+        else:
+            rates[name] = result.rate
+            show_result(name, result)
+    show_ratios(rates)
+    return len(rates) == len(names)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--units", type=int, default=3_000_000)
-    parser.add_argument("--workers", type=int, default=1)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--units", type=int, default=3_000_000, help="slow peers get a share")
+    parser.add_argument("--repeats", type=int, default=1, help="the medians are reported")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     options = parser.parse_args()
-    workload = Workload(options.units)
-    with running_broker() as broker, tempfile.TemporaryDirectory() as folder:
-        app = App(broker.address, Path(folder), SETTINGS, partitions=(4, 4))
-        messages = workload.send(app)
-        bare = messages / min(bare_loop(app, messages) for _ in range(2))  # the first warms the JVM
-        ours = messages / whole_job(app, workload, options.workers)
-        ready = check_results(app, workload)
-    print(f"bare client loop  {bare:9,.0f} messages a second")
-    print(f"liftstream        {ours:9,.0f} messages a second, {ours / bare:.2f} of the bare loop")
-    print(f"{ready:.0%} of the scores came from a ready model")
+    with open_arena() as arena:
+        is_complete = compare(arena, [*dict.fromkeys(options.only)], options.units, options.repeats)
+    sys.exit(not is_complete)
 
 
 if __name__ == "__main__":
