@@ -1,5 +1,6 @@
 """Who runs on the broker, and how each is started, timed and checked."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from tests.support.app import App
 
 COMMIT_MS = 5_000  # fifty times liftstream's, in the peers' favour
 WARM_UP_UNITS = 300_000
+ATTEMPTS = 3
 
 
 @cache
@@ -30,6 +32,13 @@ def cache_kernels(arena: Arena) -> None:
         await_event([app.start("--until", events.workload.until)], "done", all, PATIENCE_SECONDS)
 
 
+def share_first_assignment(workers: list[subprocess.Popen]) -> bool:
+    """One that begins alone is given more partitions than those that join it."""
+    await_event(workers, "restoring", all, PATIENCE_SECONDS)
+    logs = (worker.log.read_text() for worker in workers)
+    return len({re.search(r'"partitions": (\d+)', log)[1] for log in logs}) == 1
+
+
 @dataclass
 class Liftstream:
     workers: int
@@ -37,10 +46,13 @@ class Liftstream:
 
     def run(self, arena: Arena, events: Events) -> tuple[Cost, str]:
         cache_kernels(arena)
-        with arena.application(events) as app:
-            workers = [app.start("--until", events.workload.until) for _ in range(self.workers)]
-            cost = measure(workers, arena.broker._process, start="restored")
-            return cost, check_whole_job(app, events.spend)
+        for _ in range(ATTEMPTS):
+            with arena.application(events) as app:
+                workers = [app.start("--until", events.workload.until) for _ in range(self.workers)]
+                if share_first_assignment(workers):
+                    cost = measure(workers, arena.broker._process, start="restored")
+                    return cost, check_whole_job(app, events.spend)
+        raise RuntimeError(f"In {ATTEMPTS} attempts, one worker always began alone.")
 
 
 @dataclass
