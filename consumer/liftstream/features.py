@@ -1,21 +1,19 @@
 """Raw features, stored as cells so that a row pays only for the features that it has."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple, Self
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from liftstream.cells import BOOLEAN, TEXT, Cells, cells_of
 from liftstream.columns import Bools, Bytes, Codes, Floats, Hashes, Ints, Labels, Table
 from liftstream.limits import MAX_NESTING
 from liftstream.mixing import mix
 
 Value = float | int | bool | str | None
-
-NUMBER, BOOLEAN, TEXT = 0, 1, 2
-_KINDS = {float: NUMBER, int: NUMBER, bool: BOOLEAN, str: TEXT, type(None): NUMBER}
 
 
 def flattened(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,12 +31,6 @@ def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[s
             yield from _leaves(value, f"{prefix}{name}.", depth - 1)
         elif type(value) is not list:
             yield f"{prefix}{name}", value
-
-
-class Cells(NamedTuple):
-    names: Codes
-    kinds: Bytes
-    values: Floats
 
 
 @njit(cache=True)
@@ -83,17 +75,16 @@ class Features(Table):
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, Value]]) -> Self:
-        """From a dict a row, holding built-in types. ``None``, NaN and infinity are missing."""
-        cells = np.fromiter(chain.from_iterable(map(dict.values, rows)), object)
-        kinds = np.frombuffer(bytearray(map(_KINDS.__getitem__, map(type, cells))), np.uint8)
-        is_text = kinds == TEXT
-        levels = Labels.of(cells[is_text])
-        cells[is_text] = None
-        values = cells.astype(np.float64)
-        values[is_text] = levels.codes
-        counts = np.fromiter(map(len, rows), np.int32, len(rows))
-        names = Labels.of(chain.from_iterable(rows))
-        return cls(counts, names, kinds, values, levels.words).without_missing()
+        """From a dict a row, holding built-in types. ``None``, NaN and infinity are missing.
+
+        Raises ``TypeError`` on any other value, and ``OverflowError`` on a number beyond floats.
+        """
+        try:
+            counts, cells, names, levels = cells_of(rows)
+        except OverflowError:  # a whole number of over 64 bits
+            rows = [{k: float(v) if type(v) is int else v for k, v in r.items()} for r in rows]
+            counts, cells, names, levels = cells_of(rows)
+        return cls(counts, Labels(cells.names, names), cells.kinds, cells.values, levels)
 
     def without_missing(self) -> Self:
         return self.only(np.isfinite(self.values))

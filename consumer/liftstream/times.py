@@ -2,7 +2,11 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from operator import floordiv, itemgetter, sub
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +26,7 @@ _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
+_FIFTH = itemgetter(slice(4, 5))
 _EPOCH_TEXT = re.compile(r"(?!\d{8}$)\d+(\.\d+)?")  # eight digits are a date: 20260301
 
 
@@ -30,7 +35,7 @@ def parse_time(value: object) -> int:
     if type(value) is int or type(value) is float:
         if not 0 <= value < 10**17:
             raise _not_a_time(value)
-        return round(value * (SECOND if value < 10**11 else 1_000 if value < 10**14 else 1))
+        return round(value * _epoch_unit(value))
     if isinstance(value, str):
         if value[4:5] != "-" and _EPOCH_TEXT.fullmatch(value):
             return parse_time(float(value) if "." in value else int(value))
@@ -41,6 +46,26 @@ def parse_time(value: object) -> int:
     if not isinstance(value, datetime):
         raise _not_a_time(value)
     return (value - (_EPOCH if value.tzinfo else _NAIVE_EPOCH)) // _MICROSECOND
+
+
+def parse_alike_times(values: list[Any]) -> Ints | None:
+    """As ``parse_time`` reads each, if all are valid and written in one way. Far quicker."""
+    kinds = set(map(type, values))
+    with suppress(ValueError, TypeError, OverflowError):
+        if kinds == {str} and set(map(_FIFTH, values)) == {"-"}:
+            moments = list(map(datetime.fromisoformat, values))
+            since = map(sub, moments, repeat(_EPOCH if moments[0].tzinfo else _NAIVE_EPOCH))
+            return np.fromiter(map(floordiv, since, repeat(_MICROSECOND)), np.int64, len(values))
+        if kinds in ({int}, {float}):
+            numbers = np.array(values, np.int64 if kinds == {int} else np.float64)
+            least, greatest = numbers.min(), numbers.max()
+            if 0 <= least <= greatest < 10**17 and _epoch_unit(least) == _epoch_unit(greatest):
+                return (numbers * _epoch_unit(least)).round().astype(np.int64)
+    return None
+
+
+def _epoch_unit(number: float) -> int:
+    return SECOND if number < 10**11 else 1_000 if number < 10**14 else 1
 
 
 def _not_a_time(value: object) -> ValueError:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from liftstream.blocks import Assignments, Kind
+from liftstream.cells import BOOLEAN, NUMBER, TEXT
 from liftstream.check.sampling import Sample
 from liftstream.config import Config
 from liftstream.config.inputs import Input
 from liftstream.errors import suggestion
-from liftstream.features import BOOLEAN, NUMBER, TEXT, Features
+from liftstream.features import Features
 from liftstream.ingest.fields import where_from
 from liftstream.limits import MAX_ARMS
 from liftstream.times import DAY, format_time, wall_clock

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from liftstream.blocks import Rows
+from liftstream.cells import NUMBER, TEXT
 from liftstream.columns import Ints, Labels
 from liftstream.errors import InputError
-from liftstream.features import NUMBER, TEXT, Features
+from liftstream.features import Features
 from liftstream.files.arms import arm_names
 from liftstream.files.table.dates import times
 from liftstream.files.table.features import feature

@@ -97,10 +97,9 @@ def _plain(rows: list[Document]) -> Features | None:
     """The quick way, for rows of numbers, text and booleans."""
     try:
         found = Features.of(rows)
-    except (KeyError, OverflowError):
+    except (TypeError, OverflowError, RecursionError):
         return None
-    is_named = set(map(type, found.names.words)) <= {str}
-    return found if is_named and found.counts.max(initial=0) <= MAX_FEATURES else None
+    return found if found.counts.max(initial=0) <= MAX_FEATURES else None
 
 
 def _flat(row: Document) -> Document:

@@ -11,6 +11,7 @@ import numpy as np
 from liftstream.columns import Ints, ranges
 from liftstream.ingest.messages import Messages
 from liftstream.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_RECORDS, MAX_RECORD_BYTES
+from liftstream.times import DAWN, parse_alike_times, parse_time
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -73,6 +74,14 @@ class Parser:
             for reason in each(check_size, [parsed.documents[row]], None)[1].values():
                 parsed.documents[row], parsed.failures[row] = {}, reason
         return parsed
+
+
+def times_of(values: list[Any]) -> tuple[Ints, Failures]:
+    """With ``DAWN`` in the place of those that fail."""
+    if (alike := parse_alike_times(values)) is not None:
+        return alike, {}
+    times, failures = each(parse_time, values, DAWN)
+    return np.array(times, np.int64), failures
 
 
 def check_size(value: object) -> None:

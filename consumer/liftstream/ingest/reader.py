@@ -13,9 +13,9 @@ from liftstream.config.inputs import RECORDS, REGISTRY_FORMATS, Input, listed
 from liftstream.ingest import fields
 from liftstream.ingest.lookup import Lookup, steps
 from liftstream.ingest.messages import Messages
-from liftstream.ingest.parsing import Deserialize, Failures, Parser, each
+from liftstream.ingest.parsing import Deserialize, Failures, Parser, times_of
 from liftstream.ingest.tables import build
-from liftstream.times import DAWN, parse_time
+from liftstream.times import DAWN
 
 Deserializers = Callable[[str, str], Deserialize]  # by format and topic
 
@@ -152,7 +152,7 @@ class Reader:
         # Records that are filtered out still tell the time.
         intact[list(failures)] = False
         others, (_, first) = np.flatnonzero(intact & (times == DAWN)), mappings[0]
-        times[others] = each(parse_time, lookups[0][others].column(first.paths("time")), DAWN)[0]
+        times[others] = times_of(lookups[0][others].column(first.paths("time")))[0]
 
         def unit(row: int) -> int:
             value = lookups[0][np.array([row])].column(first.paths("unit"))[0]

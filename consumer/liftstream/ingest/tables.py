@@ -9,8 +9,7 @@ from liftstream.columns import Labels, hashes
 from liftstream.config.inputs import Input
 from liftstream.ingest import fields
 from liftstream.ingest.lookup import Lookup
-from liftstream.ingest.parsing import Failures, each
-from liftstream.times import DAWN, parse_time
+from liftstream.ingest.parsing import Failures, times_of
 
 
 def build(
@@ -27,14 +26,14 @@ def build(
 
     units = fields.texts(column("unit"))
 
-    def as_times(moments: list[Any]) -> tuple[list[Any], Failures]:
+    def as_times(moments: list[Any]) -> tuple[Any, Failures]:
         if kind == "requests":
             moments = [now if moment is None else moment for moment in moments]
-        return each(parse_time, moments, DAWN)
+        return times_of(moments)
 
     times, unfit = fields.converted(mapping, "time", lookup, as_times)
     failures = unfit | failures
-    common = np.array(times, np.int64), hashes(units), np.array(units, object)
+    common = np.asarray(times), hashes(units), np.array(units, object)
 
     if kind == "outcomes":
         events = Labels.of(fields.texts(column("event")))

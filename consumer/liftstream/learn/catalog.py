@@ -7,8 +7,9 @@ import numpy as np
 from numba import njit
 from xxhash import xxh3_64_intdigest
 
+from liftstream.cells import TEXT
 from liftstream.columns import Bytes, Codes, Floats, Ints, hashes
-from liftstream.features import TEXT, Features, Value
+from liftstream.features import Features, Value
 
 MAX_COLUMNS = 512
 FREE_COLUMNS, SIGHTINGS, MAX_CANDIDATES = 256, 16, 10_000
@@ -50,11 +51,12 @@ class Catalog:
         keys, cells = _keys(x), 2 * x.names.codes + (x.kinds == TEXT)
         unknown = np.array([key not in self.columns for key in keys], np.bool_)
         pending = np.flatnonzero(unknown.take(cells))
-        cells, rows = cells[pending], np.cumsum(x.counts).searchsorted(pending, "right")
-        while len(rows) and len(self.columns) < MAX_COLUMNS:
-            row, count = int(rows[0]), int(rows.searchsorted(rows[0], "right"))
-            new = sorted(cells[:count].tolist(), key=keys.__getitem__)
-            cells, rows = cells[count:], rows[count:]
+        ends = np.cumsum(x.counts)
+        while len(pending) and len(self.columns) < MAX_COLUMNS:
+            row = int(ends.searchsorted(pending[0], "right"))
+            count = int(pending.searchsorted(ends[row]))
+            new, pending = cells[pending[:count]].tolist(), pending[count:]
+            new.sort(key=keys.__getitem__)
             if len(self.columns) + len(new) > FREE_COLUMNS:
                 new = [code for code in new if self._is_regular(keys[code])]
             for code in new[: MAX_COLUMNS - len(self.columns)]:
@@ -64,7 +66,7 @@ class Catalog:
                 yield row, self._places[is_text][name]
             if new:
                 unknown[new] = False
-                cells, rows = cells[unknown[cells]], rows[unknown[cells]]
+                pending = pending[unknown.take(cells.take(pending))]
 
     def _is_regular(self, key: Key) -> bool:
         if len(self.candidates) >= MAX_CANDIDATES:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from liftstream.cells import NUMBER, TEXT
 from liftstream.columns import Floats, Labels
 from liftstream.errors import InputError
-from liftstream.features import NUMBER, TEXT, Features, Value
+from liftstream.features import Features, Value
 
 _TEXT, _PLAIN = frozenset([str]), frozenset([float, int, bool, str, type(None)])
 _NUMBERS = (float, int, np.bool_, Real, Decimal)

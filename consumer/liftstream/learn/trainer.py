@@ -45,6 +45,7 @@ from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.settings import Settings
 from liftstream.learn.stretches import TICK
+from liftstream.learn.threads import one_thread
 from liftstream.plugin import Batch, Column, State
 
 FIRST_FIT = 3 * TICK
@@ -120,6 +121,7 @@ class Trainer:
             )
         return self._predictor
 
+    @one_thread()
     def take(self, rows: Rows) -> None:
         rows, self.waiting = Rows.concat([*self.waiting, rows]), []
         start, whole = 0, len(rows) // TICK * TICK
@@ -149,6 +151,7 @@ class Trainer:
         unlearned = [rows.raw for rows in self.waiting + [piece.rows for piece in pieces]]
         self.catalog.keep_levels(self.encoder.edges[self.encoder.is_text], unlearned)
 
+    @one_thread()
     def provisional(self) -> Provisional:
         allocation, arms, sources = self.allocation, self.highest_arm + 1, self.sources
         pieces = []
