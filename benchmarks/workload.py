@@ -22,6 +22,9 @@ class Workload(NamedTuple):
     units: int
     spacing_ms: float = 20  # between assignments, so 180,000 windows are open at a time
     experiments: int = 1
+    features: int = 10  # of which two are text
+    arms: int = 2
+    repeats: int = 0  # further outcomes of the first unit
 
     @property
     def until(self) -> int:
@@ -30,20 +33,22 @@ class Workload(NamedTuple):
     def chunks(self) -> Iterator[tuple[list[bytes], list[bytes]]]:
         """Assignments and outcomes, each in order of time."""
         rng = np.random.default_rng(0)
-        x = rng.standard_normal((PROFILES, 8)).round(4)
-        channels = rng.choice(["web", "app", "store"], PROFILES).tolist()
-        countries = rng.choice([f"c{i}" for i in range(20)], PROFILES).tolist()
-        names = [*(f"x{i}" for i in range(8)), "channel", "country"]
+        count, numbers = min(PROFILES, self.units), self.features - 2
+        x = rng.standard_normal((count, numbers)).round(4)
+        channels = rng.choice(["web", "app", "store"], count).tolist()
+        countries = rng.choice([f"c{i}" for i in range(20)], count).tolist()
+        names = [*(f"x{i}" for i in range(numbers)), "channel", "country"]
+        arm_names = np.array([b"control", b"coupon", *(b"arm%d" % k for k in range(2, self.arms))])
         rows = zip(*x.T.tolist(), channels, countries, strict=True)
         profiles = np.array(
             [msgspec.json.encode(dict(zip(names, r, strict=True))) for r in rows], object
         )
-        coming = np.empty((0, 3), np.int64)  # time, unit, cents
+        coming = np.tile([START_MS, 0, 1], (self.repeats, 1))  # time, unit, cents
         for first in range(0, self.units, CHUNK):
             units = np.arange(first, min(first + CHUNK, self.units))
             times = (START_MS + units * self.spacing_ms).astype(np.int64)
-            who, treated = rng.integers(0, PROFILES, len(units)), rng.random(len(units)) < 0.5
-            arms = np.where(treated, b"coupon", b"control")
+            who, w = rng.integers(0, count, len(units)), rng.integers(0, self.arms, len(units))
+            arms, treated = arm_names[w], w > 0
             columns = units, units % self.experiments, arms, times, profiles[who]
             assignments = [
                 ASSIGNMENT % row for row in zip(*(c.tolist() for c in columns), strict=True)

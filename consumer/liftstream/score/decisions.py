@@ -71,7 +71,7 @@ def _decide(
             chances[arm] = share if np.isnan(gain) else min(exploration / live, share)
             left -= chances[arm]
         if len(keys):
-            chances[best[row]] += left
+            chances[best[row]] += left if left > 1e-12 else 0.0  # a planned share stays as written
             drawn[row] = _roll(chances, keys[row] ^ np.uint64(salt))
             given[row] = chances[drawn[row]]
     return best, drawn, given

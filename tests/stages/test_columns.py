@@ -1,0 +1,64 @@
+"""The quick ways of making columns, against the plain ones."""
+
+import math
+import random
+
+import pytest
+
+from liftstream.features import Features
+from liftstream.times import parse_alike_times, parse_time
+
+# Each width that MessagePack has for a whole number or a text, from both sides.
+WHOLE = [s * 2**k + d for k in (5, 7, 8, 15, 16, 31, 32, 63, 64) for s in (1, -1) for d in (-1, 0)]
+TEXTS = ["", "é", "1", *("x" * n for n in (31, 32, 255, 256, 65_535, 65_536))]
+VALUES = [*WHOLE, *TEXTS, 0, -0.0, 1.5e300, 5e-324, True, False, None, math.nan, -math.inf]
+
+
+@pytest.mark.parametrize(("rows", "width"), [(0, 0), (15, 15), (16, 16), (40, 300), (2**16, 1)])
+def test_cells_hold_what_the_rows_held(rows, width):
+    rng = random.Random(rows)
+    names = [*TEXTS[:7], *map(str, range(2, 2_000))]
+    values = [*(VALUES if rows < 100 else ()), *(f"level {n}" for n in range(rows))]
+    given = [{k: rng.choice(values) for k in rng.sample(names, width)} for _ in range(rows)]
+    expected = [
+        {
+            name: float(value) if type(value) is int else value
+            for name, value in row.items()
+            if type(value) is str or (value is not None and math.isfinite(value))
+        }
+        for row in given
+    ]
+    found = Features.of(given)
+    assert found.dicts() == expected
+    assert len(set(found.levels)) == len(found.levels)
+    assert sorted(found.names.words) == sorted({name for row in expected for name in row})
+
+
+@pytest.mark.parametrize("row", [{"a": [1]}, {"a": {}}, {"a": b"1"}, {1: 1}, [], None])
+def test_a_row_of_anything_else_is_refused(row):
+    with pytest.raises(TypeError):
+        Features.of([{"a": 1}, row])
+
+
+@pytest.mark.parametrize(
+    ("times", "are_alike"),
+    [
+        ([0, 1_700_000_000, 10**11 - 1], True),
+        ([10**11, 10**14 - 1], True),
+        ([10**14, 10**17 - 1], True),
+        ([1_700_000_000.0000005, 0.0000025, 1.5], True),
+        (["2026-03-01T10:00:00.1234569Z", "2026-03-01 12:00+02:00"], True),
+        (["2026-03-01", "1969-12-31T23:59:59.5"], True),
+        (["2026-03-01T10:00:00Z", "2026-03-01T10:00:00"], False),
+        (["2026-03-01", "20260301123"], False),
+        ([10**11 - 1, 10**11], False),
+        ([1, -1], False),
+        ([1, 10**30], False),
+        ([1.0, math.nan], False),
+        ([True], False),
+    ],
+)
+def test_a_column_of_times_is_read_as_each_alone(times, are_alike):
+    found = parse_alike_times(times)
+    assert (found is not None) == are_alike
+    assert found is None or found.tolist() == list(map(parse_time, times))
