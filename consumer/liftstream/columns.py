@@ -39,6 +39,16 @@ def groups(keys: NDArray[np.integer]) -> Iterator[tuple[int, Ints]]:
         yield int(keys[order[start]]), order[start:stop]
 
 
+def order_by(first: NDArray[Any], *others: NDArray[Any]) -> Ints:
+    """A stable order by several columns, which is quick where the first has few ties."""
+    order = np.argsort(first)
+    starts = run_starts(first.take(order))
+    tied = np.flatnonzero(~starts | ~np.roll(starts, -1))
+    rows = order[tied]
+    order[tied] = rows[np.lexsort([rows, *(each[rows] for each in (*others[::-1], first))])]
+    return order
+
+
 def run_starts(*columns: NDArray[Any]) -> Bools:
     """Marks each row that differs from the one before it in any column."""
     starts = np.ones(len(columns[0]), np.bool_)
@@ -56,6 +66,11 @@ class Table(Struct):
         if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
             return self if rows.all() else self.take(np.flatnonzero(rows))
         return self.take(np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows)
+
+    @property
+    def nbytes(self) -> int:
+        """Without the characters of its texts."""
+        return sum(getattr(column, "nbytes", 0) for column in structs.astuple(self))
 
     def take(self, rows: NDArray[Any]) -> Self:
         return type(self)(

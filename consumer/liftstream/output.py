@@ -1,6 +1,7 @@
 """What the stages hand to their runner."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from liftstream.blocks import Completion, EventBlock, PublishedModel, RowBlock
@@ -16,7 +17,8 @@ class Output:
     completions: dict[int, Completion] = field(default_factory=dict)  # by learn partition
     notes: list[Note] = field(default_factory=list)
     joined: list[Joined] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)
+    # Each is made as it is read, and so can be read once.
+    scores: list[Iterator[Score]] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)

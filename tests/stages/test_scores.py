@@ -48,7 +48,7 @@ def scores(folder, model, count, **experiment):
     if model:
         scoring.use(model)
     scoring.step(merge_events(output.event_blocks), output)
-    return output.scores
+    return list(*output.scores)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ class Results:
 
     def write(self, output: Output) -> None:
         for name, file in self._files.items():
-            file.write(json.Encoder().encode_lines(getattr(output, name)))
+            records = chain(*output.scores) if name == "scores" else getattr(output, name)
+            file.write(json.Encoder().encode_lines(records))
         self.estimates |= {
             (e.experiment, e.metric, e.arm, e.estimator): e for e in output.estimates
         }

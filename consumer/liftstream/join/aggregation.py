@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftstream.columns import Floats, Hashes, Ints, hashes, ranges
+from liftstream.columns import Floats, Hashes, Ints, hashes, ranges, run_starts
 from liftstream.config import Metric
 from liftstream.join.tables import Exposures, HeldOutcomes
 
@@ -19,7 +19,11 @@ class Matches(NamedTuple):
 def same_unit(windows: Hashes, outcomes: Hashes) -> Matches:
     """Every pair with equal keys. The outcomes' keys ascend."""
     starts = np.searchsorted(outcomes, windows, "left")
-    counts = np.searchsorted(outcomes, windows, "right") - starts
+    # Each run of equal keys is measured once, which spares a second search.
+    runs = np.flatnonzero(run_starts(outcomes))
+    lengths = np.zeros(len(outcomes) + 1, np.int64)
+    lengths[runs] = np.diff(runs, append=len(outcomes))
+    counts = lengths.take(starts) * (np.append(outcomes, np.uint64(0)).take(starts) == windows)
     return Matches(np.repeat(np.arange(len(windows)), counts), ranges(starts, counts))
 
 
@@ -32,8 +36,10 @@ def matches(windows: Exposures, outcomes: HeldOutcomes, metric: Metric, before: 
     return Matches(window[kept], outcome[kept])
 
 
-def aggregate(windows: Exposures, outcomes: HeldOutcomes, metric: Metric, retention: int) -> Floats:
-    """``y`` for each window, from outcomes that are in order.
+def aggregate(
+    windows: Exposures, outcomes: HeldOutcomes, metric: Metric, retention: int
+) -> tuple[Floats, Ints]:
+    """``y`` for each window, from outcomes that are in order, and those that lie in a window.
 
     Of the copies of one id, the earliest counts. The search for it goes back ``retention`` from the
     window's end, which is sure to be held, so the result does not depend on when outcomes expire.
@@ -44,9 +50,10 @@ def aggregate(windows: Exposures, outcomes: HeldOutcomes, metric: Metric, retent
     with_id = np.flatnonzero(~counted)
     _, earliest = np.unique(identity[with_id] + window[with_id].view(np.uint64), return_index=True)
     counted[with_id[earliest]] = True
-    counted &= outcomes.time[outcome] >= windows.time[window]
+    inside = outcomes.time[outcome] >= windows.time[window]
+    counted &= inside
     y = _reduce(window[counted], outcomes.value[outcome[counted]], len(windows), metric.aggregate)
-    return y if metric.cap is None else np.minimum(y, metric.cap)
+    return y if metric.cap is None else np.minimum(y, metric.cap), outcome[inside]
 
 
 def _reduce(window: Ints, values: Floats, windows: int, how: str) -> Floats:

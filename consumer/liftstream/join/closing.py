@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from liftstream.blocks import Rows
 from liftstream.columns import Labels
 from liftstream.join import records
-from liftstream.join.aggregation import aggregate, matches
+from liftstream.join.aggregation import aggregate
 from liftstream.join.holdings import Holdings
 from liftstream.join.tables import Displaced, Windows
 from liftstream.join.ticks import TICKS
@@ -46,8 +46,8 @@ def close(holdings: Holdings, won: Windows | None, target: int, output: Output) 
         exposure = observed.exposure
         state.tally.rows += len(observed)
         state.tally.unobserved += len(due) - len(observed)
-        used[matches(exposure, outcomes, metric).outcome] = True
-        y = aggregate(exposure, outcomes, metric, config.retention)
+        y, matched = aggregate(exposure, outcomes, metric, config.retention)
+        used[matched] = True
         if config.output.joined:
             output.joined += records.joined(observed, name, y)
         closed_at = np.maximum(exposure.time + metric.window, earliest)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftstream.columns import Bools, Ints, run_starts
+from liftstream.columns import Bools, Ints, order_by, run_starts
 from liftstream.join.tables import Exposures
 
 
@@ -57,11 +57,5 @@ def judge(arrivals: Exposures, known: Exposures, horizon: int, released: int) ->
 def _ranking(exposures: Exposures) -> tuple[Ints, Bools]:
     """An order that puts each enrolment's exposures together, best first, and where each starts."""
     enrolments = exposures.enrolments()
-    order = np.argsort(enrolments)
-    starts = run_starts(enrolments[order])
-    # Most units are assigned once, so only the others get the slower sort.
-    shared = np.flatnonzero(~starts | ~np.roll(starts, -1))
-    rows = order[shared]
-    keys = (rows, exposures.content[rows], exposures.time[rows], enrolments[rows])
-    order[shared] = rows[np.lexsort(keys)]
-    return order, starts
+    order = order_by(enrolments, exposures.time, exposures.content)
+    return order, run_starts(enrolments[order])

@@ -46,7 +46,7 @@ class Ledger:
         changing = np.zeros(len(arrivals), np.bool_)
         for name, metric in self.config.metrics.items():
             rows = self._released(exposures, name)
-            old_y, new_y = (aggregate(rows, known, metric, retention) for known in (before, after))
+            old_y, new_y = (aggregate(rows, held, metric, retention)[0] for held in (before, after))
             altered = (old_y != new_y) | (rows.time < self.horizon)
             altered[matches(rows, before[before.fate == LATE], metric).window] = True
             changing[order[matches(rows[altered], new, metric).outcome]] = True

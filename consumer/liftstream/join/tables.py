@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from liftstream.blocks import Assignments, Outcomes
-from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes
+from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes, order_by
 from liftstream.features import Features
 from liftstream.join.ticks import ticks
 from liftstream.mixing import mix
@@ -102,4 +102,4 @@ class HeldOutcomes(Keyed):
 
     def in_order(self) -> Self:
         """By unit and time. Ties go by value, so that sums do not depend on arrival."""
-        return self[np.lexsort((self.value, self.time, self.key))]
+        return self[order_by(self.key, self.time, self.value)]

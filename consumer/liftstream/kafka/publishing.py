@@ -1,12 +1,14 @@
 """Turns the stages' output into messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 from msgspec import json
 from msgspec.structs import replace
 
 from liftstream.blocks import EventBlock, RowBlock
+from liftstream.columns import Table
 from liftstream.dealing import deal_events, deal_rows, tables
 from liftstream.kafka.changelog import Produce
 from liftstream.kafka.codecs import Encoders
@@ -16,6 +18,9 @@ from liftstream.output import Output
 from liftstream.packing import pack
 from liftstream.state.store import PART_BYTES
 from liftstream.status import Raised, Standing
+from liftstream_schemas import Joined, Score
+
+COLUMN_BYTES = PART_BYTES * 8 // 10  # the rest of a message is for texts
 
 
 def publish(
@@ -31,7 +36,11 @@ def publish(
                 produce(topics.rows, value, None, partition)
     for key, value in model_messages(output):
         produce(topics.models, value, key, 0)
-    for topic, records in ((topics.scores, output.scores), (topics.joined, output.joined)):
+    by_unit: dict[str, Iterable[Score | Joined]] = {
+        topics.scores: chain(*output.scores),
+        topics.joined: output.joined,
+    }
+    for topic, records in by_unit.items():
         encode = encoder(topic)
         for record in records:
             produce(topic, encode(record), record.unit)
@@ -55,13 +64,28 @@ def publish(
 
 def _messages(block: EventBlock | RowBlock) -> Iterator[bytes]:
     """Splits a block to fit. Its times come last, as they speak for all its rows."""
-    if len(value := pack(block)) <= PART_BYTES:
+    if value := _whole(block):
         yield value
         return
     timeless = EventBlock([]) if isinstance(block, EventBlock) else RowBlock(None)
     for name, table in tables(block).items():
-        pieces = len(pack(table)) // (PART_BYTES * 9 // 10) + 1
-        for rows in np.array_split(np.arange(len(table)), min(pieces, len(table))):
-            yield from _messages(replace(timeless, **{name: table[rows] if pieces > 1 else table}))
+        yield from _pieces(timeless, name, table)
     if (times := replace(block, **dict.fromkeys(tables(block)))) != timeless:
         yield pack(times)
+
+
+def _pieces(timeless: EventBlock | RowBlock, name: str, table: Table) -> Iterator[bytes]:
+    block = replace(timeless, **{name: table})
+    if value := pack(block) if len(table) == 1 else _whole(block):
+        yield value
+        return
+    pieces = min(max(table.nbytes // COLUMN_BYTES + 1, 2), len(table))
+    for rows in np.array_split(np.arange(len(table)), pieces):
+        yield from _pieces(timeless, name, table[rows])
+
+
+def _whole(block: EventBlock | RowBlock) -> bytes | None:
+    """One that is sure not to fit is not packed."""
+    if sum(table.nbytes for table in tables(block).values()) > COLUMN_BYTES:
+        return None
+    return value if len(value := pack(block)) <= PART_BYTES else None

@@ -1,7 +1,8 @@
 """Sorts what a consumer returns by partition."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import compress, count, groupby, repeat
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +23,15 @@ class Stretch(NamedTuple):
 
 
 def stretches(messages: list[Message]) -> Iterator[Stretch]:
-    for are_records, alike in groupby(messages, lambda message: message.error() is None):
-        if not are_records:
-            yield from map(_end, alike)
-            continue
-        for _, of_topic in groupby(alike, Message.topic):
+    are_events = map(is_not, map(Message.error, messages), repeat(None))
+    start = 0
+    for stop in [*compress(count(), are_events), len(messages)]:
+        for _, of_topic in groupby(messages[start:stop], Message.topic):
             for _, of_partition in groupby(of_topic, Message.partition):
                 run = list(of_partition)
                 yield Stretch(_place(run[0]), run, (run[-1].offset() or 0) + 1)
+        yield from map(_end, messages[stop : stop + 1])
+        start = stop + 1
 
 
 def _end(event: Message) -> Stretch:

@@ -25,7 +25,7 @@ from liftstream.tally import Tally
 from liftstream.times import SECOND, wall_clock
 
 COMMIT_SECONDS = 0.1
-TURN_MESSAGES = 40_000
+TURN_MESSAGES, BATCH = 40_000, 2_500
 TRIM_INTERVAL, RELEASE_INTERVAL = 30 * SECOND, 3 * SECOND
 
 # The other alerts' messages may quote features, records or a plugin's error.
@@ -141,12 +141,12 @@ class Session:
         room = TURN_MESSAGES // 20 if share.has_backlog else TURN_MESSAGES
         while room > 0:
             left = max(deadline - time.monotonic(), 0)
-            batch = self._member.consume(min(room, 4_000), left)
+            batch = self._member.consume(min(room, BATCH), left)
             if self._assigned is not places:
                 return
-            self._vitals.messages.inc(share.receive(batch))
+            self._vitals.messages.inc(share.read_input(batch, wall_clock()))
             room -= len(batch)
-            if not batch or (len(batch) < 4_000 and time.monotonic() >= deadline):
+            if not batch or (len(batch) < BATCH and time.monotonic() >= deadline):
                 break
         share.read_blocks()
 

@@ -25,6 +25,7 @@ from liftstream.score.stage import Scoring
 from liftstream.tally import Tally
 
 TURN_BLOCK_BYTES = 24_000_000
+DECODED_AT_ONCE = 1_500  # messages, which are then still in the processor's cache
 
 
 class Application(NamedTuple):
@@ -52,6 +53,7 @@ class Share:
         self.joins: list[JoinTask] = []
         self.learns: list[LearnTask] = []
         self._partition_counts: dict[str, int] = {}
+        self._output = Output()
 
     def restore(self, places: Sequence[Place]) -> Iterator[str]:
         application = self._application
@@ -87,19 +89,22 @@ class Share:
         self._brake = Brake(config, self._member, self.ingests)
         self._reader.assign([each.place.at(each.position) for each in (*self.joins, *self.learns)])
 
-    def receive(self, messages: list[Message]) -> int:
+    def read_input(self, messages: list[Message], now: int) -> int:
         """Returns how many were messages, and not ends of partitions."""
         count = 0
         for stretch in stretches(messages):
-            self.tasks[stretch.place].receive(stretch)
+            (task := self.tasks[stretch.place]).receive(stretch)
             count += len(stretch.messages)
+            if task.unread >= DECODED_AT_ONCE:
+                task.step(now, self._output)
         return count
 
     def read_blocks(self) -> None:
         """Takes those that have come, up to a limit. Does not block."""
         size = 0
         while size < TURN_BLOCK_BYTES and (messages := self._reader.consume(8, 0)):
-            self.receive(messages)
+            for stretch in stretches(messages):
+                self.tasks[stretch.place].receive(stretch)
             size += sum(map(len, messages))
         self.has_backlog = size >= TURN_BLOCK_BYTES
 
@@ -107,7 +112,7 @@ class Share:
         return self.has_backlog or any(task.busy(now) for task in self.tasks.values())
 
     def step(self, now: int) -> Output:
-        output = Output()
+        output, self._output = self._output, Output()
         self._probe.update(now)
         # Counted after reading, so that time never moves past records in a partition just added.
         for topic in {task.place.topic for task in self.ingests if task.changed}:

@@ -59,6 +59,10 @@ class Task(ABC):
         return []
 
     @property
+    def unread(self) -> int:
+        return len(self._messages)
+
+    @property
     def lag(self) -> int | None:
         return None if self.end is None else max(self.end - self.position, 0)
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from liftstream.alerts import Numbered, make_alert
 from liftstream.blocks import CROSSOVER, FIRST, WITHDRAWN, Entries
-from liftstream.columns import groups
+from liftstream.columns import groups, order_by
 from liftstream.config import Config
 from liftstream.config.settings import Period
 from liftstream.episodes import Excess
@@ -65,6 +65,8 @@ class Enrolment(Struct):
 
     def watch(self, config: Config, complete: int) -> Iterator[Numbered]:
         """Takes the finished rounds, given that every entry up to a time is waiting."""
+        if not config.experiment(self.experiment).split:
+            self.waiting = []
         duration = config.join.lateness
         if not self.waiting or (
             self.waiting[0].time.min() + duration > complete
@@ -72,8 +74,7 @@ class Enrolment(Struct):
         ):
             return
         entries = Entries.concat(self.waiting)
-        order = np.argsort(entries.identity)
-        entries = entries[order[np.argsort(entries.time[order], kind="stable")]]
+        entries = entries[order_by(entries.time, entries.identity)]
         # An entry ends a burst when the next is more than the lateness away.
         ends_burst = np.diff(entries.time, append=complete) > duration
         start = 0

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import convert, to_builtins
+from numba import njit
 
 from liftstream.columns import Floats
 from liftstream.errors import LiftstreamError, PluginWarning
 from liftstream.plugin import Estimate, Estimator, Explanation, Inputs
 
 FAULTS = (Exception, SystemExit)
-_FLOAT = np.dtype(np.float64)
 
 
 class AnswerError(LiftstreamError):
@@ -34,7 +34,7 @@ def reason(label: str, fault: BaseException) -> str:
 def numbers(values: object, rows: int) -> Floats:
     """A finite number a row."""
     column = _column(values, rows)
-    if not math.isfinite(column.dot(column)):
+    if not math.isfinite(_squares(column)):
         raise AnswerError("It predicted NaN or an infinite number.")
     return column
 
@@ -52,7 +52,7 @@ def uplift_with_error(
         return None, None
     if error is not None:
         error = _column(error, len(x.bins))
-        if math.isnan(error.dot(error)):
+        if math.isnan(_squares(error)):
             raise AnswerError("It gave NaN for a standard error.")
     return numbers(predicted, len(x.bins)), error
 
@@ -73,9 +73,16 @@ def explanation(given: object) -> Explanation:
     return convert(to_builtins(given, enc_hook=float), Explanation)
 
 
-def _column(values: object, rows: int) -> Floats:
-    if type(values) is not np.ndarray or values.dtype is not _FLOAT:
-        values = np.asarray(values, _FLOAT)
+def _column(given: object, rows: int) -> Floats:
+    values = np.asarray(given, np.float64, order="C")
     if values.shape != (rows,):
         raise AnswerError(f"It predicted an array of shape {values.shape} for {rows} rows.")
     return values
+
+
+@njit(cache=True)
+def _squares(values: Floats) -> float:
+    total = 0.0
+    for value in values:
+        total += value * value
+    return total

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftstream.blocks import Rows
-from liftstream.columns import Ints, run_starts
+from liftstream.columns import Ints, order_by, run_starts
 from liftstream.mixing import mix
 
 MAX_SPAN_ROWS = 250_000
@@ -28,8 +28,7 @@ def learning_order(rows: Rows, complete: int, duration: int, lone_end: int) -> O
     """``rows`` must hold every unlearned row up to the time ``complete``."""
     # Salted, in case the experiment's own split hashes the unit in the same way.
     shuffle = mix(rows.key + rows.experiment.hashes())
-    order = np.argsort(shuffle)
-    order = order[np.argsort(rows.time[order], kind="stable")]
+    order = order_by(rows.time, shuffle)
     times, arm_changes = rows.time[order], np.cumsum(run_starts(rows.arm.codes[order]))
     start = 0
     while start < len(rows):

@@ -81,6 +81,6 @@ def marked(names: list[str], marks: Bools) -> Iterable[tuple[str, ...]]:
 def _by_arm(arms: list[str], is_ready: list[bool], values: Floats) -> Iterable[dict[str, float]]:
     if len(arms) == 1:  # twice as fast, for the usual case
         arm = arms[0]
-        return [{arm: value} for value in values.ravel().tolist()]
+        return ({arm: value} for value in values.ravel().tolist())
     rows = values.tolist() if all(is_ready) else values[:, is_ready].tolist()
     return map(dict, map(zip, repeat(list(compress(arms, is_ready))), rows))

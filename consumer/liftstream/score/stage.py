@@ -38,7 +38,7 @@ class Scoring:
         card = self._cards.get(name) or Scorecard(self._config, name)
         raw = card.predictor.catalog.matrix(units.features) if card.predictor else None
         keys = units.key if deciding else NO_KEYS
-        output.scores += map(Score, *card.columns(units.unit.tolist(), raw, units.time, keys))
+        output.scores.append(map(Score, *card.columns(units.unit.tolist(), raw, units.time, keys)))
         for label, reason in card.predictor.lapses.items() if card.predictor else ():
             if (name, label) not in self._told:
                 self._told.add((name, label))

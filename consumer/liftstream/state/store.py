@@ -16,10 +16,11 @@ T = TypeVar("T")
 
 PART_BYTES = 900_000  # an entry is held in parts, each of which fits a Kafka message
 
+# Nothing waits for the disk: a cache torn by a power cut fails its checksums, and is restored.
 _SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+PRAGMA synchronous = OFF;
 PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -1024;
 PRAGMA journal_size_limit = 33554432;
