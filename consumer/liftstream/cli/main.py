@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from liftstream.cli import analyze, check, demo, export, plugins, replay, run, status
+from liftstream.cli import analyze, check, compile, demo, export, plugins, replay, run, status
 from liftstream.errors import LiftstreamError, PluginWarning
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     analyze.analyze,
     export.export,
     run.reset,
+    compile.compile,
 ):
     app.command()(command)
 app.add_typer(plugins.app, name="plugins")

@@ -14,7 +14,6 @@ from msgspec import to_builtins
 from liftstream.blocks import Completion
 from liftstream.config import Config
 from liftstream.errors import LiftstreamError, NotInstalledError, UnavailableError
-from liftstream.features import Features
 from liftstream.kafka import cluster
 from liftstream.kafka.clients import Clients
 from liftstream.kafka.cluster import Place
@@ -30,9 +29,9 @@ from liftstream.kafka.share import Application
 from liftstream.kafka.slot import Slot, lock_slot
 from liftstream.kafka.topics import Topics
 from liftstream.kafka.vitals import Vitals
-from liftstream.learn.configured import check_estimators, warm_up
-from liftstream.state import runs
+from liftstream.learn.configured import check_estimators
 from liftstream.state.store import DamagedStoreError
+from liftstream.warm_up import warm_up
 from liftstream.web.hosting import serving
 
 log = structlog.get_logger()
@@ -116,9 +115,7 @@ class Worker:
             self._goal = Completion(self._until, {str(place): end for place, end in ends.items()})
         # Before joining the group, which a worker that stalls would be thrown out of.
         log.info("loading kernels; the first start compiles them, which takes about half a minute")
-        warm_up(config)
-        runs.warm_up()
-        Features.of([{"": 0}])[:1]
+        warm_up(config, slot.folder)
         if not gc.get_freeze_count():
             gc.freeze()  # what numba has built stays, and need not be scanned again
 

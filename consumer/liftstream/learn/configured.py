@@ -2,7 +2,6 @@
 
 from collections.abc import Container
 
-import numpy as np
 from msgspec import structs
 
 from liftstream.config import Config
@@ -11,9 +10,7 @@ from liftstream.learn import guard
 from liftstream.learn.choices import DEFAULT_ESTIMATORS, Choices, chosen
 from liftstream.learn.member import Reasons
 from liftstream.learn.model import Model
-from liftstream.learn.predictor import Predictor
 from liftstream.learn.settings import Settings
-from liftstream.learn.tables import features
 from liftstream.learn.trainer import Trainer
 
 
@@ -64,21 +61,6 @@ def check_estimators(config: Config, ran_before: Container[str] = ()) -> Reasons
     except InputError as error:
         raise InputError(f"nuisance: {error}") from None
     return absent
-
-
-def warm_up(config: Config) -> None:
-    """Compiles or loads every kernel that learning and scoring need."""
-    rng, count = np.random.default_rng(0), 1_600
-    number, w = rng.normal(size=count), rng.integers(2, size=count)
-    text = rng.choice(["a", "b"], count)
-    x = features({"number": number, "text": text})
-    settings = Settings(strict=False, **structs.asdict(config.nuisance))
-    model = Model.of_trainer(Trainer(settings, all_estimators(config)))
-    model.learn_many(x, w, w * number * np.where(text == "a", 3, -1) + rng.normal(size=count))
-    model.effects()
-    if published := model.predictor_bytes():
-        predictor = Predictor.from_bytes(published, plugins(config))
-        predictor.predict_with_interval(predictor.catalog.matrix(x))
 
 
 def plugins(config: Config) -> set[str]:
