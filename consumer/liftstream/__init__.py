@@ -1,5 +1,6 @@
 """Effects, uplift scores and drift alerts from experiments that flow through Kafka."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
 
 __all__ = ["LiftstreamError", "Model", "Scorer"]
 _HOMES = {"Model": "liftstream.learn.model", "Scorer": "liftstream.scorer"}
+
+if not os.access(__path__[0], os.W_OK):  # before any module defines a kernel
+    from liftstream.kernel_cache import allow_read_only_install
+
+    allow_read_only_install()
 
 
 def __getattr__(name: str) -> object:
