@@ -151,4 +151,4 @@ def test_the_scorer_is_refused_outside_a_worker():
 def test_a_missing_extra_is_named(absent):
     code = f"import sys; sys.modules['{absent}'] = None; import liftstream.faust"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'liftstream[faust]'" in result.stderr.splitlines()[-1]
+    assert "pip install '.[faust]'" in result.stderr.splitlines()[-1]

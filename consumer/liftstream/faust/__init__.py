@@ -4,8 +4,8 @@ try:
     import faust.transport.drivers.aiokafka  # noqa: F401  `import faust` passes with any aiokafka
 except ImportError as error:
     raise ImportError(
-        f"liftstream.faust needs liftstream's extra `faust`: pip install 'liftstream[faust]' "
-        f"({error})"
+        "liftstream.faust needs the extra `faust`. In liftstream's checkout, run: "
+        f"pip install '.[faust]' ({error})"
     ) from error
 
 from liftstream.faust.attachment import Attachment, attach

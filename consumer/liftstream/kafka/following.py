@@ -33,7 +33,8 @@ def current_view(config: Config) -> View:
         if topic not in cluster.partition_counts(admin):
             raise LiftstreamError(
                 f"No worker of {config.name!r} has run on this cluster: it shows this user no "
-                f"topic {topic!r}. Start one with `liftstream run`."
+                f"topic {topic!r}. Start one with `liftstream run`, and wait for it to log "
+                "'restored'."
             )
         return compose(_catch_up(reader, topic), config, wall_clock())
 
