@@ -14,11 +14,11 @@ from functools import cached_property
 from pathlib import Path
 
 import polars as pl
-from benchmarks.timing import measure
 from confluent_kafka import Producer
 
 from benchmarks import formats
 from benchmarks.latency import http_scorer
+from benchmarks.timing import measure
 from benchmarks.workload import SETTINGS, Workload
 from liftstream import Model, Scorer
 from tests.faust.harness import logged, start_faust, stop, while_running

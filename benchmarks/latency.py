@@ -19,9 +19,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
-from benchmarks.timing import await_event, cpu_seconds
 from confluent_kafka import Producer
 
+from benchmarks.timing import await_event, cpu_seconds
 from benchmarks.workload import SETTINGS, Workload
 from liftstream import Scorer
 from tests.support.app import LIFTSTREAM, App

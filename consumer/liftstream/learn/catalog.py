@@ -50,9 +50,12 @@ class Catalog:
     def _admit(self, x: Features) -> Iterator[tuple[int, int]]:
         keys, cells = _keys(x), 2 * x.names.codes + (x.kinds == TEXT)
         unknown = np.array([key not in self.columns for key in keys], np.bool_)
+        unknown &= np.bincount(cells, minlength=len(keys)) > 0
+        if not unknown.any():
+            return
         pending = np.flatnonzero(unknown.take(cells))
         ends = np.cumsum(x.counts)
-        while len(pending) and len(self.columns) < MAX_COLUMNS:
+        while unknown.any() and len(pending) and len(self.columns) < MAX_COLUMNS:
             row = int(ends.searchsorted(pending[0], "right"))
             count = int(pending.searchsorted(ends[row]))
             new, pending = cells[pending[:count]].tolist(), pending[count:]
@@ -64,8 +67,8 @@ class Catalog:
                 self.names.add(name)
                 self._places[is_text][name] = self.columns.setdefault(keys[code], len(self.columns))
                 yield row, self._places[is_text][name]
-            if new:
-                unknown[new] = False
+            unknown[new] = False
+            if new and unknown.any():
                 pending = pending[unknown.take(cells.take(pending))]
 
     def _is_regular(self, key: Key) -> bool:

@@ -7,10 +7,12 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.plugin import Bools, Bytes, Floats, Ints
+from liftstream.plugin import Bools, Bytes, Floats
 from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
 from liftstream_plugins.splitting import Splitting, is_decided
 
+Places = NDArray[np.uint32]
+"""Unsigned, so that indexing by them needs no test for a negative."""
 FINE_ROWS = 400
 """A node with fewer rows merges its bins eight to one."""
 CHANCE_Z = 2.8
@@ -27,7 +29,7 @@ class Sample(NamedTuple):
     bins: Bytes
     y: Floats
     weight: Floats
-    order: Ints
+    order: Places
     """The rows, arranged so that those of a node lie together."""
 
 
@@ -48,10 +50,10 @@ def grow(
     trees.children[tree] = np.arange(MAX_NODES)
     width = bins.shape[1]
     tried = min(splitting.mtry or max(int(0.8 * width + 0.5), 1), width)
-    candidates = rng.random((MAX_NODES, width)).argsort(axis=1)[:, :tried].copy()
+    candidates = rng.random((MAX_NODES, width)).argsort(axis=1)[:, :tried].astype(np.uint32)
     # Leaves grow with the sample, so that the nodes are not used up in one corner.
     min_leaf = max(splitting.grace_period // 2, len(y) // MAX_NODES)
-    sample = Sample(bins, y, weight, np.arange(len(y)))
+    sample = Sample(bins, y, weight, np.arange(len(y), dtype=np.uint32))
     limits = Limits(splitting, min_leaf, -NormalDist().inv_cdf(splitting.delta / 2))
     _grow(trees, sums.strengths[tree], tree, sample, is_text, candidates, limits)
 
@@ -63,7 +65,7 @@ def _grow(
     tree: int,
     sample: Sample,
     is_text: Bools,
-    candidates: Ints,
+    candidates: Places,
     limits: Limits,
 ) -> None:
     splitting, min_leaf, min_z = limits
@@ -95,7 +97,12 @@ def _grow(
 
 @njit(cache=True)
 def _best_split(
-    sample: Sample, rows: Ints, is_text: Bools, features: Ints, min_leaf: int, histograms: Floats
+    sample: Sample,
+    rows: Places,
+    is_text: Bools,
+    features: Places,
+    min_leaf: int,
+    histograms: Floats,
 ) -> tuple[tuple[float, int, int, int], float]:
     """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and its z-score;
     then the best z-score of any other feature.
@@ -106,7 +113,7 @@ def _best_split(
     weight, mean, noise = _tally(sample, rows, is_text, features, shift, histograms)
     best, second, found = 0.0, 0.0, (0.0, 0, 0, 0)
     for at in range(len(features)):
-        feature, bins = features[at], histograms[at]
+        feature, bins = np.int64(features[at]), histograms[at]
         own, own_found = second, found
         step = 0 if is_text[feature] else shift
         top = 64 if is_text[feature] else (255 + (1 << step) - 1 >> step) + 1
@@ -133,25 +140,28 @@ def _best_split(
 
 @njit(cache=True)
 def _tally(
-    sample: Sample, rows: Ints, is_text: Bools, features: Ints, shift: int, histograms: Floats
+    sample: Sample, rows: Places, is_text: Bools, features: Places, shift: int, histograms: Floats
 ) -> tuple[float, float, float]:
     """Sums weight, weighted score and rows by bin. Returns the node's weight and mean, and the
     variance of a mean of unit weight."""
-    for at in range(len(features)):
+    bins, y, weights, tried = sample.bins, sample.y, sample.weight, np.uint64(len(features))
+    shifts = np.empty(tried, np.uint64)
+    for at in range(tried):
+        shifts[at] = 0 if is_text[features[at]] else shift
         for bin_ in range(64 if shift else 256):
             histograms[at, bin_, 0] = histograms[at, bin_, 1] = histograms[at, bin_, 2] = 0.0
     weight = total = squares = 0.0
     for row in rows:
-        w, weighted, bins = sample.weight[row], sample.weight[row] * sample.y[row], sample.bins[row]
+        w, weighted = weights[row], weights[row] * y[row]
         weight, total = weight + w, total + weighted
-        for at in range(len(features)):
-            feature = np.uint64(features[at])
-            place = bins[feature]
-            if shift and not is_text[feature]:
-                place = np.uint8(place + 7 >> 3)  # missing values keep their own bin
+        for at in range(tried):
+            place = np.uint64(bins[row, features[at]])
+            if shift:  # rounded up, so that missing values keep their own bin
+                place = (place + (np.uint64(1) << shifts[at]) - np.uint64(1)) >> shifts[at]
             histograms[at, place, 0] += w
             histograms[at, place, 1] += weighted
             histograms[at, place, 2] += 1.0
+    mean = total / weight
     for row in rows:
-        squares += (sample.weight[row] * (sample.y[row] - total / weight)) ** 2
-    return weight, total / weight, max(squares / weight, 1e-20 * weight)
+        squares += (weights[row] * (y[row] - mean)) ** 2
+    return weight, mean, max(squares / weight, 1e-20 * weight)

@@ -52,20 +52,25 @@ def _add_sparse(
     gram: Floats,
     moments: Floats,
 ) -> None:
-    slots = np.empty(2 * len(basis.sizes) + 1, np.uint32)
-    heights = np.empty(len(slots))
+    columns = np.uint64(len(basis.sizes))
+    slots, heights = np.empty((columns, 2), np.uint64), np.empty((columns, 2))
     for i in range(len(rows)):
-        touched = 0
-        for column in range(len(basis.sizes)):
-            low, high, share = touch(basis, column, bins[rows[i], column], values[rows[i], column])
-            slots[touched], heights[touched] = low, 1 - share
-            touched += low > 0 and share < 1
-            slots[touched], heights[touched] = high, share
-            touched += share > 0
-        for a in range(touched):
-            slot, scaled = slots[a], weight[i] * heights[a]
-            moments[0, slot] += scaled
-            moments[1, slot] += scaled * y[i]
-            gram[slot, slot] += 0.5 * scaled * heights[a]
-            for b in range(np.uint64(a)):
-                gram[slot, slots[b]] += scaled * heights[b]
+        row = np.uint64(rows[i])
+        for a in range(columns):
+            low, high, share = touch(basis, a, bins[row, a], values[row, a])
+            rest = 1 - share if low else 0.0
+            lower, upper = weight[i] * rest, weight[i] * share
+            slots[a, 0], slots[a, 1], heights[a, 0], heights[a, 1] = low, high, rest, share
+            moments[0, low] += lower
+            moments[0, high] += upper
+            moments[1, low] += lower * y[i]
+            moments[1, high] += upper * y[i]
+            gram[low, low] += 0.5 * lower * rest
+            gram[high, low] += upper * rest
+            gram[high, high] += 0.5 * upper * share
+            for b in range(a):
+                first, second, near, far = slots[b, 0], slots[b, 1], heights[b, 0], heights[b, 1]
+                gram[low, first] += lower * near
+                gram[low, second] += lower * far
+                gram[high, first] += upper * near
+                gram[high, second] += upper * far
