@@ -26,8 +26,8 @@ class Record(Struct):
     """All that is stored of a member."""
 
     choice: Choice
-    state: bytes | None = None  # packed; None before it has learned
-    arms: int = 0  # that it has learned of. It is asked about no others
+    state: bytes | None  # packed; None before it has learned
+    arms: int  # that it has learned of. It is asked about no others
     failure: str | None = None
     overruns: int = 0  # in a row
 

@@ -105,5 +105,5 @@ class Panel:
 
 def _continued(record: Record | None, choice: Choice) -> Record:
     if record is None or not choice.continues(record.choice):
-        return Record(choice)
+        return Record(choice, None, 0)
     return record if choice == record.choice else Record(choice, record.state, record.arms)

@@ -35,6 +35,7 @@ class Published(Struct):
     estimates: dict[str, int] = field(default_factory=dict)  # by study
     alerts: dict[str, int] = field(default_factory=dict)  # by kind and subject
     controls: dict[str, str] = field(default_factory=dict)  # of the experiments that have learned
+    completion: Completion | None = None
 
 
 class LearnState(Struct):
@@ -63,7 +64,8 @@ class Learn:
         self._unsaved: set[Name] = set()
         self._unpublished = set(self._studies)
         self._publish_at = 0
-        self._completed: Completion | None = None
+        is_changed = any(study.is_changed for study in self._studies.values())
+        self._completed = None if is_changed else published.completion
 
     def busy(self, now: int) -> bool:
         """Whether a step would have work to do even without input."""
@@ -79,7 +81,8 @@ class Learn:
         completion = self._completion()
         if completion and completion != self._completed:
             self._complete(output)
-            output.completions[self._partition] = self._completed = completion
+            self._completed = self.published.completion = completion
+            output.completions[self._partition] = completion
         elif self._unpublished and now >= self._publish_at:
             self._publish_news(now, output)
         self._free_ended()
