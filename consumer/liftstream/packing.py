@@ -39,7 +39,7 @@ def check_packable(value: object) -> None:
 
 
 def _is_numbers(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype != object
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biufcmMSU"
 
 
 @overload

@@ -45,13 +45,14 @@ class Scorer:
         self._metrics = list(self._config.metrics)
         self._cards: dict[Name, Scorecard] = {}
         self._refusals: dict[Name, str] = {}
-        self._failure: LiftstreamError | None = None
+        self.failure: Exception | None = None
+        """Why it cannot read the models now, if it cannot."""
         self._ready, self._tried, self._closed = (threading.Event() for _ in range(3))
         self._thread = threading.Thread(target=self._follow, name="liftstream.Scorer", daemon=True)
         self._thread.start()
         if wait and self._tried.wait() and not self.ready:
             self.close()
-            raise self._failure or LiftstreamError("The models could not be read.")
+            raise self.failure or LiftstreamError("The models could not be read.")
 
     def __enter__(self) -> Self:
         return self
@@ -103,9 +104,9 @@ class Scorer:
             known = {name for (name, _), each in self._cards.items() if each.predictor}
             hint = suggestion(str(experiment), known) if known else "None has one yet."
             raise InputError(f"No model of the experiment {experiment!r} is published. {hint}")
-        settings, metric = self._config.experiment(str(experiment)), metric or self._metrics[0]
-        cost = [settings.cost_of(arm, metric) for arm in card.modelled]
-        return ExportedModel.pack(card.predictor.to_bytes(), card.modelled, cost)
+        return ExportedModel.pack(
+            card.predictor.to_bytes(), card.modelled, card.costs(wall_clock())
+        )
 
     def _card(self, experiment: str, metric: str | None) -> Scorecard:
         if metric is None and len(self._metrics) > 1:
@@ -124,8 +125,8 @@ class Scorer:
         while not self._closed.is_set():
             try:
                 self._read()
-            except LiftstreamError as failure:
-                self._failure = failure
+            except Exception as failure:  # the thread must outlive any of them
+                self.failure = failure
             finally:
                 self._tried.set()
             self._closed.wait(RETRY_SECONDS)
@@ -143,6 +144,7 @@ class Scorer:
             feed = ModelFeed(reader, self._topic)
             latest = {self._use(model) for model in feed.news()}
             self._cards = {name: card for name, card in self._cards.items() if name in latest}
+            self.failure = None
             self._ready.set()
             self._tried.set()
             while not self._closed.is_set():
@@ -155,7 +157,7 @@ class Scorer:
         try:
             predictor = Predictor.from_bytes(model.predictor)
             card = Scorecard(self._config, name, model.treatments, predictor)
-            _answers(card, predictor.catalog.row({}), 1, [""])  # loads its kernels
+            _answers(card, predictor.typical(), 1, [""])  # loads its kernels
         except guard.FAULTS as fault:
             self._refusals[name] = f"The model of {name[0]!r} cannot be loaded here. {fault}"
             self._cards.pop(name, None)

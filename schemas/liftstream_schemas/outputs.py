@@ -73,6 +73,7 @@ class Recent(Struct):
     relative: float | None
     relative_low: float | None
     relative_high: float | None
+    level: float = 0.95
 
 
 class Estimate(Struct):
@@ -97,6 +98,8 @@ class Estimate(Struct):
     relative: float | None = None  # the effect over the size of the control's mean
     relative_low: float | None = None
     relative_high: float | None = None
+    level: float = 0.95  # of the intervals
+    missed: int = 0  # rows of the ``n`` that passed before the estimator began, or while it was out
     recent: Recent | None = None
     weights: dict[str, float] = {}  # each estimator's share in this arm's scores
     explanations: dict[str, Explanation] = {}  # by estimator

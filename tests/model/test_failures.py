@@ -6,6 +6,7 @@ import pytest
 from benchmarks import streams
 from liftstream import Model
 from liftstream.errors import InputError, PluginWarning
+from liftstream.learn.predictor import Predictor
 from tests.support.faulty import installed
 
 X, W, Y, TRUTH = streams.gaussian(np.random.default_rng(0), 40_000)
@@ -35,6 +36,7 @@ def sound():
     [
         ("raises", "raised KeyError at faulty.py"),
         ("exits", "raised SystemExit"),
+        ("panics", "raised BaseException"),
         ("nan", "NaN"),
         ("shape", r"shape \(16, 1\)"),
         ("effect", "effect is NaN"),
@@ -71,6 +73,7 @@ def test_a_mended_plugin_goes_on_from_its_last_good_state(monkeypatch):
     model.enable("faulty")
     assert model.predict_one({"x0": 0}) == pytest.approx(1, abs=0.1)  # before any new row
     assert taught(model, 30_000, 40_000).effect().estimate == pytest.approx(1, abs=0.1)
+    assert 12_000 < model.effect().missed < 20_000
     assert len(model.alerts) == 1
 
 
@@ -84,6 +87,10 @@ def test_a_scorer_that_fails_on_a_unit_is_left_out_of_its_score():
     model = taught(Model.of(SOUND | {"faulty": {"fault": "rare"}}))
     with pytest.warns(PluginWarning, match="NaN"):
         assert np.isfinite(model.predict_one({"x0": 1e3}))
+    published = Predictor.from_bytes(model.predictor_bytes())
+    rows = (published.catalog.row({"x0": x0}) for x0 in (1.0, 1e3))
+    names = [published.predict_with_interval(row).estimator for row in rows]
+    assert names == ["auto", "auto without faulty"]
     assert model.alerts == []
     assert model.lapses().keys() == {"faulty"}
 
@@ -98,6 +105,24 @@ def test_the_default_takes_over_from_a_shared_learner_that_fails(role):
     model = Model.from_bytes(taught(Model(**{role: "diverging"})).to_bytes())
     assert [(alert.kind, alert.estimator) for alert in model.alerts] == [("plugin_failed", role)]
     assert model.effect().low < 1 < model.effect().high < model.effect().low + 0.2
+    pieces = Model(**{role: "diverging"})
+    for start in range(0, 30_000, 750):
+        taught(pieces, start, start + 750)
+    assert pieces.effect() == model.effect()
+
+
+def test_a_scorer_without_weight_does_not_widen_the_intervals(sound):
+    model = taught(Model.of(SOUND | {"faulty": {"fault": "wild", "after": 0}}))
+    widths = [np.ptp(each.predict_interval(X[:500]), axis=0).mean() for each in (model, sound)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.1)
+
+
+def test_an_estimate_tells_its_level_and_the_rows_that_it_missed():
+    model = taught(Model.of({"aipw": {}}), stop=20_000)
+    first = model.version
+    model.use({"aipw": {}, "late": {"plugin": "aipw", "alpha": 0.2}})
+    effects = taught(model, 20_000, 30_000).effects()
+    assert [(e.n, e.missed, e.level) for e in effects] == [(30_000, 0, 0.95), (30_000, first, 0.8)]
 
 
 def test_one_estimator_runs_twice_under_different_labels():

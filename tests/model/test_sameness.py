@@ -90,7 +90,7 @@ def test_a_published_predictor_scores_as_its_model_does():
     model, x = taught([]), Features.of([*STREAM[0][-300:], {}, {"age": "old", "new": 1}])
     predictor = Predictor.from_bytes(model.predictor_bytes())
     assert (predictor.estimator, predictor.version) == ("auto", model.version)
-    uplift, low, high, _ = predictor.predict_with_interval(predictor.catalog.matrix(x))
+    uplift, low, high, *_ = predictor.predict_with_interval(predictor.catalog.matrix(x))
     assert np.isfinite([uplift, low, high]).all()
     assert np.array_equal(uplift, model.predict_many(x))
     assert np.array_equal([low, high], model.predict_interval(x))

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from msgspec import structs
 
 from liftstream.blocks import PublishedModel
 from liftstream.dealing import merge_events
@@ -83,6 +84,15 @@ def test_until_there_is_a_model_the_split_decides_and_no_uplift_is_made_up(tmp_p
         (None, None, "control", 0.2),
         (None, None, "small", 0.8),
     }
+
+
+def test_an_arm_that_is_named_but_not_yet_modelled_keeps_its_share(tmp_path, model):
+    named = structs.replace(model, treatments=[*model.treatments, "new"])
+    drawn = scores(tmp_path, named, 400)
+    assert {(*score.uplift, score.best_arm) for score in drawn[1::2]} == {
+        ("small", "large", "large")
+    }
+    assert {score.propensity for score in drawn if score.arm == "new"} == {0.25}
 
 
 def test_an_arm_that_the_split_has_retired_is_never_drawn(tmp_path, model):

@@ -30,6 +30,8 @@ class Faulty(Estimator):
             raise KeyError("oops")
         if self._has("exits"):
             sys.exit(3)
+        if self._has("panics"):
+            raise BaseException("as Rust's panics are")
         if self._has("writes"):
             batch.y[:] = 0
         if self._has("unstorable"):
@@ -39,10 +41,18 @@ class Faulty(Estimator):
             pass
 
     def predict(self, x, arm):
+        if self._has("wild"):
+            return np.full(len(x), 1e4)
         if self._has("never ready"):
             return None
         uplift = np.full((len(x), 1) if self._has("shape") else len(x), self.total / self.rows)
         return np.where(x.values[:, 0] > 100, np.nan, uplift) if self._has("rare") else uplift
+
+    def predict_with_error(self, x, arm):
+        return self.predict(x, arm), np.ones(len(x)) if self._has("wild") else None
+
+    def __len__(self):
+        return 0  # as an empty ensemble's is
 
     def effect(self, arm):
         if self._has("effect"):
@@ -60,9 +70,10 @@ class Diverging(Learner):
 
     def learn(self, x, y, weight):
         self.rows += len(x)
+        y /= 2  # which must not reach the others
 
     def predict(self, x):
-        return np.full(len(x), np.inf if self.rows > 11_000 else 0.0)
+        return np.where((self.rows > 11_000) & (x.values[:, 0] > 2), np.inf, 0.0)
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def show_estimates(estimates: Sequence[Estimate]) -> None:
         among = ", among the units that have one" if mine[0].conditional else ""
         say(f"{study[0]}: effect on {study[1]}{among}, against {mine[0].control}", "bold")
         show_table(
-            ("arm", "estimator", "effect", "std. error", "95% interval", "rows", "propensity"),
+            ("arm", "estimator", "effect", "std. error", _levels(mine), "rows", "propensity"),
             map(_estimate_cells, mine),
         )
         _show_means([*{each.arm: each for each in reversed(mine)}.values()][::-1])
@@ -63,10 +63,17 @@ def show_estimates(estimates: Sequence[Estimate]) -> None:
             _show_explanations(estimate)
 
 
+def _levels(estimates: Sequence[Estimate]) -> str:
+    """In the order of the rows."""
+    levels = dict.fromkeys(f"{100 * each.level:g}%" for each in estimates)
+    return f"{', '.join(levels)} interval"
+
+
 def _show_means(estimates: Sequence[Estimate]) -> None:
     rows = [[each.arm, *_mean_cells(each)] for each in estimates if each.mean is not None]
     if rows:
-        show_table(("arm", "its mean", "control's mean", "relative effect", "95% interval"), rows)
+        level = _levels(estimates)
+        show_table(("arm", "its mean", "control's mean", "relative effect", level), rows)
     for each in estimates:
         if recent := each.recent:
             when = f" at {recent.since}" if recent.since else ""

@@ -24,6 +24,8 @@ from liftstream_schemas.avro import avro_schema, avro_value
 
 # The default strategy asks the registry about the topic, which older registries do not know.
 _BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
+# Dates and the like become text, as they would be in JSON. A decimal is a number.
+_as_json = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Registry:
@@ -49,7 +51,8 @@ class Registry:
             context = SerializationContext(topic, MessageField.VALUE, headers)
             try:
                 with self._asking():
-                    return msgspec.to_builtins(read(messages.values[position], context))
+                    record = read(messages.values[position], context)
+                return msgspec.json.decode(_as_json(record))
             except LiftstreamError:
                 raise
             except Exception as error:  # each library fails on broken bytes in its own ways

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from liftstream.alerts import make_alert
 from liftstream.learn.nuisance import DEFAULT_LEARNERS
+from liftstream_schemas import Alert as Record
 from liftstream_schemas.outputs import Overlap
 
 
@@ -63,8 +65,11 @@ def plugin_failed(n: int, label: str, reason: str) -> Alert:
     return Alert("plugin_failed", n, literal(text), estimator=label)
 
 
-def lapse(label: str, reason: str) -> str:
-    return (
+def lapse(experiment: str, metric: str, label: str, reason: str, time: int) -> Record:
+    """Every worker that meets it tells of it, under one id."""
+    message = (
         f"The estimator {label!r} is left out of the results. {reason} The others go on, and its "
         "state is kept. Install or mend it on every worker, or take it out of `estimators`."
     )
+    alert = make_alert("plugin_failed", experiment, metric, (label, reason), time, message)
+    return structs.replace(alert, estimator=label)

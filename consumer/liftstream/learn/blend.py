@@ -13,6 +13,7 @@ from liftstream.plugin.explaining import Z_95
 
 MAX_MEMORY = 250_000
 SWEEPS = 20
+LEAST_SHARE = 0.01
 Weights = dict[str, float]  # by label
 
 
@@ -47,9 +48,12 @@ def blended(made: dict[str, Floats], weights: Weights) -> Floats:
 def bounded(
     made: dict[str, Floats], errors: dict[str, Floats], weights: Weights, out: Floats
 ) -> None:
-    """Writes the blend and its 95% bounds as the three rows of ``out``. Its error is the root mean
-    squared error, about the blend, of the scorers that have one."""
-    shares = np.array([weights.get(label, 0.0) for label in made])
+    """Writes the blend and its 95% bounds as the three rows of ``out``.
+
+    Each scorer that has an error gives a mean squared error about the blend. Those are averaged by
+    their shares. If none has a share to speak of, the least is taken.
+    """
+    shares = np.array([weights.get(label, 0.0) for label in (*made, *errors)])
     figures = [*made.values(), *[made[label] for label in errors], *errors.values()]
     _bound(np.array(figures), shares, out)
 
@@ -75,13 +79,18 @@ def _blend(made: Floats, shares: Floats, uplift: Floats) -> None:
 
 @njit(cache=True)
 def _bound(figures: Floats, shares: Floats, out: Floats) -> None:
-    uplift, scorers, count = out[0], len(shares), (len(figures) - len(shares)) // 2
-    _blend(figures, shares, uplift)
+    uplift, count = out[0], len(figures) - len(shares)
+    scorers, total = len(shares) - count, 0.0
+    _blend(figures, shares[:scorers], uplift)
+    for share in shares[scorers:]:
+        total += share * (share >= LEAST_SHARE)
     for row in range(len(uplift)):
-        squares = 0.0
+        mean, least = 0.0, np.inf
         for at in range(scorers, scorers + count):
-            squares += figures[at + count, row] ** 2 + (figures[at, row] - uplift[row]) ** 2
-        margin = Z_95 * np.sqrt(squares / count) if count else np.inf
+            square = figures[at + count, row] ** 2 + (figures[at, row] - uplift[row]) ** 2
+            mean += shares[at] / total * square if shares[at] >= LEAST_SHARE else 0.0
+            least = min(least, square)
+        margin = Z_95 * np.sqrt(mean if total else least)
         out[1, row], out[2, row] = uplift[row] - margin, uplift[row] + margin
 
 

@@ -6,7 +6,7 @@ from liftstream.learn.trainer import Trainer
 
 
 class Effect(NamedTuple):
-    """A treatment's average effect against the control, with an always-valid 95% interval."""
+    """A treatment's average effect against the control, with an always-valid interval."""
 
     arm: int
     estimator: str
@@ -22,7 +22,10 @@ class Effect(NamedTuple):
     """The effect over the size of the control's mean. Its interval is always valid too."""
     relative_low: float
     relative_high: float
+    level: float
     propensity: str
+    missed: int
+    """Rows of the ``n`` that passed before the estimator began, or while it was out."""
     recent: "Effect | None" = None
     """The same over the last ``recent.n`` rows, which came since a change was last detected."""
 
@@ -30,13 +33,16 @@ class Effect(NamedTuple):
 def effects(trainer: Trainer) -> list[Effect]:
     reporters, recent, arms, source = trainer.provisional()
 
+    missed = trainer.panel.missed
+
     def since_change(arm: int, label: str) -> Effect | None:
         if label not in recent.get(arm, ()) or not (found := recent[arm][label].effect(arm)):
             return None
-        return Effect(arm, label, trainer.n - trainer.recent.starts[arm], *found, source)
+        rows, missed = trainer.n - trainer.recent.starts[arm], trainer.recent.missed(arm, label)
+        return Effect(arm, label, rows, *found, source, missed)
 
     return [
-        Effect(arm, label, trainer.n, *found, source, since_change(arm, label))
+        Effect(arm, label, trainer.n, *found, source, missed(label), since_change(arm, label))
         for arm in range(1, arms)
         for label, reporter in reporters.items()
         if (found := reporter.effect(arm))

@@ -12,6 +12,7 @@ from liftstream.plugin.roles import Stateful
 
 BINS = 256
 MAX_LEVELS = 63
+MAX_NAME_LENGTH = 300  # as results show it, so that they fit their messages
 LEVEL_ROWS = 8
 """Rows of one step that earn a text level its own bin. Rarer levels count as missing."""
 COLUMN_ROWS = 16
@@ -70,7 +71,7 @@ class Encoder(Stateful):
             if self.is_text[at]:
                 places = 1 + np.argsort(self.codes[at, 1 : self.sizes[at] + 1])
                 levels = ["", *(level_names[key] for key in self.edges[at, places].tolist())]
-            columns.append(Column(name, self.edges[at], levels))
+            columns.append(Column(name[:MAX_NAME_LENGTH], self.edges[at], levels))
         return columns
 
     def _add_column(self, source: int, key: Key, present: Floats) -> None:

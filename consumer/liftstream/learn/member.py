@@ -28,6 +28,7 @@ class Record(Struct):
     choice: Choice
     state: bytes | None  # packed; None before it has learned
     arms: int  # that it has learned of. It is asked about no others
+    rows: int
     failure: str | None = None
     overruns: int = 0  # in a row
 
@@ -47,14 +48,16 @@ class Member:
     def failure(self) -> str | None:
         return self._record.failure
 
+    @property
+    def rows(self) -> int:
+        return self._record.rows
+
     def knows(self, arm: int) -> bool:
         return arm < self._record.arms
 
     def record(self) -> Record:
-        return replace(self._record, state=self._packed() if self.estimator else self._record.state)
-
-    def stateless(self) -> Record:
-        return replace(self._record, state=None, arms=0)
+        state = self._ask(lambda estimator: pack(estimator.state())) if self._record.arms else None
+        return replace(self._record, state=state or self._record.state)
 
     def copy(self) -> Self:
         return type(self)(self.label, self.record(), self._seed, self._lapses)
@@ -76,11 +79,11 @@ class Member:
                 if columns is not None:
                     guard.explanation(estimator.explain(columns, arm))
             check_packable(estimator.state())
-            self._record.arms = batch.arms
+            self._record.arms, self._record.rows = batch.arms, self._record.rows + len(batch)
 
         self._work(learn, changes=True)
         seconds, self._step_seconds = self._step_seconds, 0.0
-        if self.estimator:
+        if self.estimator is not None:
             self._keep_budget(1e3 * seconds / max(len(batch), BUDGETED_ROWS) / (batch.arms - 1))
         return seconds
 
@@ -105,10 +108,13 @@ class Member:
         self._record.failure = failure
 
     def _start(self) -> None:
+        """The stored state is dropped once the estimator holds it."""
         try:
             estimator = self._record.choice.build(self._seed)
             if self._record.state is not None:
                 estimator.restore(unpack(self._record.state, State))
+            else:
+                self._record.arms = self._record.rows = 0
         except guard.FAULTS as fault:
             # A wrong parameter or signing key is the user's to mend, and stops the start.
             is_absent = isinstance(fault, NotInstalledError | PluginImportError)
@@ -118,27 +124,25 @@ class Member:
         else:
             self.estimator, self._record.state = estimator, None
 
-    def _packed(self) -> bytes | None:
-        return pack(self.estimator.state()) if self.estimator and self._record.arms else None
-
     def _work(self, work: Callable[[Estimator], T], changes: bool) -> T | None:
-        if not self.estimator:
+        if self.estimator is None:
             return None
         started, before = time.thread_time(), None
         try:
-            before = self._packed() if changes else None
+            before = pack(self.estimator.state()) if changes and self._record.arms else None
             return work(self.estimator)
         except guard.FAULTS as fault:
+            reason = guard.reason(self.label, fault)
             if changes:
                 self._record.state, self.estimator = before, None
-            self.disable(guard.reason(self.label, fault))
+            self.disable(reason)
             return None
         finally:
             self._step_seconds += time.thread_time() - started
 
     def _ask(self, question: Callable[[Estimator], T]) -> T | None:
         try:
-            return question(self.estimator) if self.estimator else None
+            return question(self.estimator) if self.estimator is not None else None
         except guard.FAULTS as fault:
             self._lapses[self.label] = guard.reason(self.label, fault)
             return None

@@ -195,9 +195,7 @@ class Model(UpliftModel):
     def lapses(self, ending: bool = False) -> dict[str, str]:
         """By estimator: why it did not start, or was left out of an answer. One that fails on the
         latest rows has its alert when their step is over, unless the stream is ``ending``."""
-        trainer = self._behind
-        untold = trainer.doubts.keys() - trainer.panel.failures().keys() if ending else ()
-        return trainer.lapses | {label: trainer.doubts[label] for label in untold}
+        return self._behind.lapses | self._behind.doubts(ending)
 
     def plugin_seconds(self) -> dict[str, float]:
         """The CPU time that each estimator has taken to learn since the last call."""

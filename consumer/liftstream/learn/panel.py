@@ -18,6 +18,7 @@ class Panel:
         self.members: dict[str, Member] = {}
         self._stopped: dict[str, Record] = {}
         self._blends: list[Blend] = []
+        self._rows = 0
         self._seconds: dict[str, float] = defaultdict(float)
         self.use(choices)
 
@@ -27,12 +28,12 @@ class Panel:
         self._seat(choices, self._records())
 
     def running(self, able: Callable[[Estimator], bool]) -> dict[str, Member]:
-        members = self.members.items()
-        return {label: each for label, each in members if each.estimator and able(each.estimator)}
+        found = ((label, each, each.estimator) for label, each in self.members.items())
+        return {label: each for label, each, own in found if own is not None and able(own)}
 
     def scorers(self) -> dict[str, Estimator]:
         found = ((label, each.estimator) for label, each in self.members.items())
-        return {label: each for label, each in found if each and each.predicts()}
+        return {label: each for label, each in found if each is not None and each.predicts()}
 
     def reporting(self) -> Choices:
         return {label: self.choices[label] for label in self.running(lambda e: e.reports_effects())}
@@ -40,6 +41,10 @@ class Panel:
     def reporters(self) -> dict[str, Member]:
         """Copies of the estimators that report effects, which the caller may teach."""
         return {label: self.members[label].copy() for label in self.reporting()}
+
+    def missed(self, label: str) -> int:
+        """The rows that passed before it began, or while it was out."""
+        return self._rows - self.members[label].rows
 
     def failures(self) -> Reasons:
         return {label: each.failure for label, each in self.members.items() if each.failure}
@@ -66,6 +71,7 @@ class Panel:
 
     def learn(self, batch: Batch, columns: list[Column] | None = None) -> None:
         """With ``columns``, the estimators' explanations are tried too."""
+        self._rows += len(batch)
         for member in self.members.values():
             self._seconds[member.label] += member.learn(batch, columns)
 
@@ -77,8 +83,8 @@ class Panel:
 
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
-        records = self._stopped | {k: each.stateless() for k, each in self.members.items()}
-        self._seat(self.choices, {k: replace(r, state=None, arms=0) for k, r in records.items()})
+        self._rows = 0
+        self._seat(self.choices, {k: replace(r, state=None) for k, r in self._records().items()})
 
     def _records(self) -> dict[str, Record]:
         return self._stopped | {label: each.record() for label, each in self.members.items()}
@@ -95,15 +101,19 @@ class Panel:
             blend.keep([label for label in blend.weights if label in same])
 
     def state(self) -> State:
-        return {"members": self._records(), "blends": self._blends}
+        return {"members": self._records(), "blends": self._blends, "rows": self._rows}
 
     def restore(self, state: State) -> None:
         """Goes on with its own choices, which need not be the stored ones."""
-        self._blends = convert(state["blends"], list[Blend])
+        self._blends, self._rows = convert(state["blends"], list[Blend]), state["rows"]
         self._seat(self.choices, convert(state["members"], dict[str, Record]))
 
 
 def _continued(record: Record | None, choice: Choice) -> Record:
     if record is None or not choice.continues(record.choice):
-        return Record(choice, None, 0)
-    return record if choice == record.choice else Record(choice, record.state, record.arms)
+        return Record(choice, None, 0, 0)
+    return (
+        record
+        if choice == record.choice
+        else Record(choice, record.state, record.arms, record.rows)
+    )

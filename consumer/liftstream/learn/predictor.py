@@ -31,6 +31,8 @@ class Prediction(NamedTuple):
     """Pointwise 95% bounds, which are infinite where there are none."""
     no_data: Bools
     """With the control too: whether the arm has no data where the row lies."""
+    estimator: str
+    """Names any scorer that failed on these rows or did not load, since the numbers lack it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Predictor:
 
     @property
     def estimator(self) -> str:
-        return blend_name(self.scorers)
+        return blend_name(self.choices)
 
     def predict(self, raw: Floats) -> list[Floats | None]:
         """By treatment, with None for one that is not ready."""
@@ -64,13 +66,16 @@ class Predictor:
 
     def predict_with_interval(self, raw: Floats) -> Prediction:
         x, figures = self.encoder.encode(raw), np.empty((self.treatments, 3, len(raw)))
+        lacking = (
+            self.choices.keys() - self.scorers if len(self.scorers) < len(self.choices) else ()
+        )
         for arm in range(1, self.treatments + 1):
             made, errors = {}, {}
             for label, scorer in self.scorers.items():
                 try:
                     own, error = guard.uplift_with_error(scorer, x, arm)
                 except guard.FAULTS as fault:
-                    self.lapses[label] = guard.reason(label, fault)
+                    self.lapses[label], lacking = guard.reason(label, fault), {*lacking, label}
                     continue
                 if own is not None:
                     made[label] = own
@@ -82,12 +87,21 @@ class Predictor:
                 figures[arm - 1] = [[np.nan], [-np.inf], [np.inf]]
         figures = np.ascontiguousarray(figures.transpose(1, 2, 0))
         no_data = self.support.lacks(x, self.treatments + 1)
-        return Prediction(figures[0], figures[1], figures[2], no_data)
+        name = f"auto without {', '.join(sorted(lacking))}" if lacking else self.estimator
+        return Prediction(figures[0], figures[1], figures[2], no_data, name)
 
     def shares(self, arm: int) -> Weights:
         """Each scorer's share in a treatment's uplift. Empty until it is ready."""
-        made = self._ask(self.encoder.encode(self.catalog.row({})), arm)
+        made = self._ask(self.encoder.encode(self.typical()), arm)
         return shares_of(made, self._weights(arm))
+
+    def typical(self) -> Floats:
+        """One row, with a middling value for each feature."""
+        raw, encoder = self.catalog.row({}), self.encoder
+        raw[0, encoder.sources] = encoder.edges[
+            np.arange(len(encoder.sizes)), -(-encoder.sizes // 2)
+        ]
+        return np.where(np.isfinite(raw), raw, np.nan)
 
     def ready(self) -> bool:
         return any(map(self.shares, range(1, self.treatments + 1)))

@@ -29,6 +29,9 @@ class Recent:
         for panel in self._panels.values():
             panel.learn(batch)
 
+    def missed(self, arm: int, label: str) -> int:
+        return self._panels[arm].missed(label)
+
     def failures(self) -> Reasons:
         return {k: why for panel in self._panels.values() for k, why in panel.failures().items()}
 

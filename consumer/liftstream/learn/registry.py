@@ -56,7 +56,9 @@ def load(group: Group, name: str) -> type[Any]:
     point, subject = _point(group, name), f"{group} {name!r}"
     try:
         plugin = point.load()
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         message = f"The {subject} failed to import: {error!r}."
         if isinstance(error, ImportError) and error.name == "liftstream.plugin":
             message += f" It may need a newer plugin contract than version {VERSION}."

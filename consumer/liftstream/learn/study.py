@@ -73,7 +73,7 @@ class Study:
                 )
         trainer = Trainer.restored(model, estimators(config, *name))
         study = cls(config, *name, Model.of_trainer(trainer))
-        study.is_changed = bool(trainer.lapses) or trainer.version != model["counters"]["version"]
+        study.is_changed = trainer.version != model["counters"]["version"]
         study._time, study._lone_end = state.time, state.lone_end
         study._waiting, study._marks = list(state.waiting), Marks(dict(state.marks.at))
         study._history = state.history
@@ -157,6 +157,7 @@ class Study:
                 control=self.arms[0],
                 estimator=effect.estimator,
                 n=effect.n,
+                missed=effect.missed,
                 **_figures(effect),
                 recent=self._recent(effect.recent) if effect.recent else None,
                 propensity=effect.propensity,
@@ -187,8 +188,10 @@ class Study:
         lapses = self.model.lapses(ending) if self.model.n else {}
         for label in sorted(lapses.keys() - self._lapsed):
             self._lapsed.add(label)
-            message = lapse(label, lapses[label])
-            self._raise("plugin_failed", self.model.n, label, self._time, message, estimator=label)
+            alert = lapse(self.experiment, self.metric, label, lapses[label], self._time)
+            self._alerts.append(
+                (self.model.n, structs.replace(alert, time=self._dated(self._time)))
+            )
         raised, self._alerts = self._alerts, []
         return raised
 
@@ -256,7 +259,7 @@ class Study:
 
     def _recent(self, effect: Effect) -> Recent:
         since = self._dated(self._marks.at[self.model.changes[effect.arm]].assigned)
-        return Recent(since, effect.n, **_figures(effect))
+        return Recent(since, effect.n - effect.missed, **_figures(effect))
 
     def _dated(self, time: int) -> str | None:
         return format_time(time // SECOND * SECOND) if self.is_dated else None

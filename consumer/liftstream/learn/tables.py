@@ -12,7 +12,7 @@ from liftstream.columns import Floats, Labels
 from liftstream.errors import InputError
 from liftstream.features import Features, Value
 
-_TEXT, _PLAIN = frozenset([str]), frozenset([float, int, bool, str, type(None)])
+_TEXT, _PLAIN = frozenset([str]), frozenset([float, bool, str, type(None)])
 _NUMBERS = (float, int, np.bool_, Real, Decimal)
 
 
@@ -42,7 +42,9 @@ def plain_row(x: Mapping[str, Any]) -> dict[str, Value]:
     try:
         if _PLAIN.issuperset(map(type, x.values())) and _TEXT.issuperset(map(type, x)):
             return dict(x)
-        return {str(name): _plain(name, cell) for name, cell in x.items()}
+        return {str(k): v if type(v) in _PLAIN else _plain(k, v) for k, v in x.items()}
+    except OverflowError:
+        raise InputError("A feature holds a whole number that is too large for a float.") from None
     except (AttributeError, TypeError):
         raise InputError(f"A row must be a dict of features, not a {type(x).__name__}.") from None
 

@@ -53,7 +53,7 @@ YOUTH = 10_000
 MAX_STEP = 50 * TICK
 FULLY_JUDGED = 250_000
 """After so many rows without news, a fifth of each step is enough to judge the scorers by."""
-MAX_ALERTS = 1_000
+MAX_ALERTS = 1_000  # of each kind
 
 
 class Provisional(NamedTuple):
@@ -70,7 +70,8 @@ class Trainer:
     def __init__(self, settings: Settings, choices: Choices) -> None:
         self.settings = settings
         self.lapses: Reasons = {}
-        self.doubts: Reasons = {}  # failures of provisional copies, which the step's end confirms
+        self.told: list[str] = []  # the failures that have had their alert
+        self._doubts: dict[str, tuple[int, str]] = {}  # failures of provisional copies, and when
         self.panel = Panel(choices, settings.seed, self.lapses)
         self.catalog, self.encoder, self.allocation = Catalog([]), Encoder(), Allocation()
         self.nuisance = Nuisance(settings.seed, settings.learners())
@@ -102,7 +103,15 @@ class Trainer:
         if choices != self.panel.choices:
             self.panel.use(choices)
             self.recent.use(self.panel.reporting())
-            self.version += 1
+            self.version, self._doubts = self.version + 1, {}
+
+    def doubts(self, ending: bool) -> Reasons:
+        """The estimators that failed on provisional rows, and that no step has since disabled."""
+        return {
+            label: why
+            for label, (version, why) in self._doubts.items()
+            if (ending or version < self.version) and label not in self.told
+        }
 
     def predictor(self) -> Predictor:
         if not self._predictor or self._predictor.version != self.version:
@@ -126,9 +135,8 @@ class Trainer:
         rows, self.waiting = Rows.concat([*self.waiting, rows]), []
         start, whole = 0, len(rows) // TICK * TICK
         while start < whole:
-            failed = self._failures()
             self._admit_arms(rows.w[start : start + TICK])
-            failed = self._tell_failures(failed)
+            self._tell_failures()
             stop = min(whole, start + self.next_step - self.allocation.n)
             if (newer := np.flatnonzero(~self.seen[rows.w[start:stop]])).size:
                 stop = start + int(newer[0]) // TICK * TICK
@@ -139,7 +147,7 @@ class Trainer:
                 self._adapt(changed)
             elif self.allocation.n == self.next_step:
                 self._train()
-            self._tell_failures(failed)
+            self._tell_failures()
         if whole < len(rows):
             self.waiting = [rows.take(np.arange(whole, len(rows)))]  # a copy, to free the batch
         if self.catalog.is_crowded():
@@ -174,7 +182,9 @@ class Trainer:
                 for reporter in group.values():
                     reporter.learn(batch)
         for group in (reporters, *recent.values()):
-            self.doubts |= {label: each.failure for label, each in group.items() if each.failure}
+            for label, each in group.items():
+                if each.failure:
+                    self._doubts.setdefault(label, (self.version, each.failure))
         doubted = allocation.in_doubt() or not sources.any()
         source = SOURCES[LEARNED if doubted else int(sources.argmax())]
         return Provisional(reporters, recent, arms, source)
@@ -209,21 +219,20 @@ class Trainer:
         return changed
 
     def _raise(self, raised: Iterable[alerts.Alert]) -> None:
-        self.alerts += list(raised)[: MAX_ALERTS - len(self.alerts)]
+        for alert in raised:
+            if sum(each.kind == alert.kind for each in self.alerts) < MAX_ALERTS:
+                self.alerts.append(alert)
 
-    def _failures(self) -> Reasons:
-        return self.panel.failures() | self.nuisance.failures()
-
-    def _tell_failures(self, told: Reasons) -> Reasons:
+    def _tell_failures(self) -> None:
         for label, why in self.recent.failures().items():
-            if self.panel.members[label].estimator:
+            if self.panel.members[label].estimator is not None:
                 self.panel.members[label].disable(why)
-        failed = self._failures()
-        if news := sorted(failed.keys() - told.keys()):
+        failed = self.panel.failures() | self.nuisance.failures()
+        news, self.told = sorted(failed.keys() - self.told), sorted(failed)
+        if news:
             self._raise(alerts.plugin_failed(self.allocation.n, k, failed[k]) for k in news)
             self.recent.use(self.panel.reporting())
             self.version += 1
-        return failed
 
     def _adapt(self, arms: list[int]) -> None:
         # A refit would mix the rows from before the change with those after it.
@@ -350,7 +359,7 @@ class Trainer:
         stored = convert(state["choices"], Choices)
         trainer = cls(Settings(**state["settings"]), choices or stored)
         trainer._restore(state)
-        trainer.version += trainer.panel.choices != stored
+        trainer.version += trainer.panel.choices != stored or bool(trainer.lapses)
         return trainer
 
     def _restore(self, state: State) -> None:
@@ -380,4 +389,5 @@ _COUNTERS = (
     "renewed_at",
     "next_step",
     "next_refit",
+    "told",
 )

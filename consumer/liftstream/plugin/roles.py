@@ -80,6 +80,8 @@ class Estimate(NamedTuple):
     """The effect over the size of the control's mean."""
     relative_low: float = -math.inf
     relative_high: float = math.inf
+    level: float = 0.95
+    """The chance that the intervals never miss."""
 
 
 class Estimator(Plugin, ABC):

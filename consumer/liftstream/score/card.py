@@ -1,7 +1,7 @@
 """Makes the scores of one experiment and metric, for the worker and for ``Scorer`` alike."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress, repeat
 from typing import Any
 
@@ -23,15 +23,16 @@ class Scorecard:
         self,
         config: Config,
         name: tuple[str, str],
-        treatments: Iterable[str] = (),
+        treatments: Sequence[str] = (),
         predictor: Predictor | None = None,
     ) -> None:
         (experiment, metric), self.predictor = name, predictor
         self._name, settings = (repeat(experiment), repeat(metric)), config.experiment(experiment)
-        self._treatments = treatments = list(treatments)
-        self.modelled = [settings.control, *treatments]
         arms = [settings.control, *sorted({*treatments, *settings.arms} - {settings.control})]
-        self._named, self._has_choice = arms.__getitem__, len(arms) > 1
+        # An arm has a name a step before it has a column.
+        self._treatments = treatments = treatments[: predictor.treatments if predictor else 0]
+        self.modelled = [settings.control, *treatments]
+        self._arms, self._named = arms, arms.__getitem__
         starts = np.array([period.start for period in settings.periods], np.int64)
         # Where no split is in force, every known arm is live.
         planned = np.nan_to_num(settings.shares(np.r_[-(2**63), starts], arms))
@@ -44,13 +45,19 @@ class Scorecard:
             float(settings.exploration),
             int(mix(hashes([experiment])).view(np.int64)[0]),
         )
-        if predictor:
-            self._source = repeat(predictor.estimator), repeat(predictor.version)
+        self._version = repeat(predictor.version if predictor else None)
+
+    def costs(self, time: int) -> list[float]:
+        """Of the modelled arms. One that the split has retired by then costs infinitely much."""
+        rules, places = self._rules, [self._arms.index(arm) for arm in self.modelled]
+        planned = rules.planned[rules.starts.searchsorted(time, "right")]
+        costs: list[float] = np.where(planned > 0, rules.cost, np.inf)[places].tolist()
+        return costs
 
     def columns(self, units: Column, raw: Floats | None, times: Ints, keys: Hashes) -> list[Column]:
         """The fields of ``Score``. With the units' ``keys``, an arm is drawn for each."""
         if self.predictor and raw is not None:
-            uplift, low, high, no_data = self.predictor.predict_with_interval(raw)
+            uplift, low, high, no_data, estimator = self.predictor.predict_with_interval(raw)
         else:
             uplift = np.full((len(times), len(self._treatments)), np.nan)
         best, arms, chances = decide(self._rules, uplift, times, keys)
@@ -62,9 +69,10 @@ class Scorecard:
                 _by_arm(self._treatments, is_ready, high),
                 map(self._named, best.tolist()),
                 marked(self.modelled, no_data),
-                *self._source,
+                repeat(estimator),
+                self._version,
             )
-        if len(keys) and self._has_choice:
+        if len(keys) and len(self._arms) > 1:
             drawn = map(self._named, arms.tolist()), chances.tolist()
         return [*self._name, units, *scored, *drawn]
 
@@ -78,7 +86,9 @@ def marked(names: list[str], marks: Bools) -> Iterable[tuple[str, ...]]:
     return found
 
 
-def _by_arm(arms: list[str], is_ready: list[bool], values: Floats) -> Iterable[dict[str, float]]:
+def _by_arm(
+    arms: Sequence[str], is_ready: list[bool], values: Floats
+) -> Iterable[dict[str, float]]:
     if len(arms) == 1:  # twice as fast, for the usual case
         arm = arms[0]
         return ({arm: value} for value in values.ravel().tolist())

@@ -28,8 +28,10 @@ class Rules(NamedTuple):
 
 def best_arms(uplift: Floats, cost: Floats) -> Ints:
     """With a column for every arm: that which adds most net of its cost, where NaN is never it."""
-    best: Ints = np.nan_to_num(uplift - cost, nan=-np.inf).argmax(axis=1)
-    return best
+    rules = Rules(
+        np.arange(len(cost)), cost, np.empty(0, np.int64), np.ones((1, len(cost))), 1.0, 0
+    )
+    return decide(rules, uplift, np.zeros(len(uplift), np.int64), NO_KEYS)[0]
 
 
 def decide(rules: Rules, uplift: Floats, times: Ints, keys: Hashes) -> tuple[Ints, Ints, Floats]:

@@ -1,6 +1,5 @@
 """The score stage. It keeps no state of its own: the models come from learn."""
 
-from liftstream.alerts import make_alert
 from liftstream.blocks import Assignments, EventBlock, PublishedModel
 from liftstream.config import Config
 from liftstream.learn.alerts import lapse
@@ -42,6 +41,4 @@ class Scoring:
         for label, reason in card.predictor.lapses.items() if card.predictor else ():
             if (name, label) not in self._told:
                 self._told.add((name, label))
-                time, message = int(units.time.max()), lapse(label, reason)
-                output.alerts.append(make_alert("plugin_failed", *name, label, time, message))
-                output.alerts[-1].estimator = label
+                output.alerts.append(lapse(*name, label, reason, int(units.time.max())))

@@ -61,6 +61,8 @@ def _failure(check: Check, subject: Subject) -> str | None:
         check(subject)
     except BrokenContractError as error:
         return str(error)
+    except KeyboardInterrupt:
+        raise
     except guard.FAULTS as error:
         remedy = "A worker disables a plugin that raises, so handle this case."
         if "read-only" in str(error):

@@ -29,7 +29,7 @@ class Subject:
         self.package = self._class.__module__.partition(".")[0]
         try:
             self.built()
-        except InputError:
+        except (InputError, KeyboardInterrupt):
             raise
         except guard.FAULTS:
             pass  # the first check meets it again, and describes it

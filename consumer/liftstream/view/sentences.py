@@ -12,7 +12,7 @@ from liftstream_schemas.outputs import Recent
 _DOUBTS = {
     "overlap": "The arms' units have not always been comparable, so results may not hold for all.",
     "attrition": "The arms lose different shares of their outcomes, so results may be biased.",
-    "crossover": "Some units were later given another arm, so effects look smaller than they are.",
+    "crossover": "Some units were later given another arm, which blurs the arms' differences.",
     "late_outcomes": "Some outcomes came too late to be counted, so results may be biased.",
     "unmatched_outcomes": "Outcomes have failed to match their units, whose rows count as zeros.",
 }
@@ -71,6 +71,8 @@ def caveats(estimates: Sequence[Estimate], alerts: Sequence[Alert]) -> Iterator[
             "Units without an outcome are left out. If an arm changes who has one, its result "
             "is not its effect."
         )
+    for label, missed in {each.estimator: each.missed for each in estimates if each.missed}.items():
+        yield f"The estimator {label} began late or was out for a time, and lacks {missed:,} units."
     kinds = {alert.kind for alert in alerts}
     yield from (doubt for kind, doubt in _DOUBTS.items() if kind in kinds)
 
@@ -83,7 +85,7 @@ def _say_changed(estimate: Estimate, recent: Recent, subject: str, is_rate: bool
     sentence = f"The effect of {estimate.arm} has changed: {since} it {found.sentence}"
     if estimate.low is not None:
         overall = effect(estimate.estimate, is_rate) + (" points" if is_rate else "")
-        sentence += f"; over all {estimate.n:,} units it averages {overall}"
+        sentence += f"; over all {estimate.n - estimate.missed:,} units it averages {overall}"
     return found._replace(sentence=f"{sentence}.")
 
 
@@ -93,12 +95,13 @@ def _finding(figures: Estimate | Recent, subject: str, is_rate: bool) -> Saying 
     if size is None or low is None or high is None:
         return None
     band, unit = Band(size, low, high), " percentage points" if is_rate else ""
+    named = f"{100 * figures.level:g}% interval"
     if low <= 0 <= high:
-        interval = f"95% interval {effect(low, is_rate)} to {effect(high, is_rate)}{unit}"
+        interval = f"{named} {effect(low, is_rate)} to {effect(high, is_rate)}{unit}"
         return Saying("unclear", f"has no clear effect on {subject} so far ({interval})", band)
     verdict: Verdict = "raises" if low > 0 else "lowers"
     least, most = (effect(end, is_rate, signed=False) for end in sorted([abs(low), abs(high)]))
-    by = f"{effect(abs(size), is_rate, signed=False)}{unit} (95% interval {least} to {most})"
+    by = f"{effect(abs(size), is_rate, signed=False)}{unit} ({named} {least} to {most})"
     if figures.relative is not None and figures.relative_low is not None:
         by += f", a relative change of {amount(100 * figures.relative, signed=True)}%"
     return Saying(verdict, f"{verdict} {subject} by {by}", band)

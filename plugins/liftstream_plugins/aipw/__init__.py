@@ -42,7 +42,7 @@ class Aipw(Estimator):
     def effect(self, arm: int) -> Estimate:
         strata = self._strata(arm) if arm <= len(self._mixed) else []
         if not strata:
-            return Estimate()
+            return Estimate(level=1 - self._alpha)
         # A stratum with too few events waits, rather than spoil one that has enough.
         whole = Stratum.pooled([stratum for stratum in strata if stratum.settled] or strata)
         effect, control = float(whole.means[0]), float(whole.means[1]) + self.origin
@@ -53,7 +53,7 @@ class Aipw(Estimator):
         margin = error * errors if whole.settled else math.inf
         relative = relative_effect(effect, control, whole.covariance, errors)
         absolute = effect, error, effect - margin, effect + margin
-        return Estimate(*absolute, control + effect, control, *relative)
+        return Estimate(*absolute, control + effect, control, *relative, 1 - self._alpha)
 
     def _strata(self, arm: int) -> list[Stratum]:
         mixed = self._mixed[arm - 1]

@@ -113,7 +113,7 @@ def _best_split(
     weight, mean, noise = _tally(sample, rows, is_text, features, shift, histograms)
     best, second, found = 0.0, 0.0, (0.0, 0, 0, 0)
     for at in range(len(features)):
-        feature, bins = np.int64(features[at]), histograms[at]
+        feature, bins = int(np.int64(features[at])), histograms[at]
         own, own_found = second, found
         step = 0 if is_text[feature] else shift
         top = 64 if is_text[feature] else (255 + (1 << step) - 1 >> step) + 1

@@ -23,7 +23,7 @@ class Trees(NamedTuple):
     spans: Bytes
     children: Bytes
     values: Floats
-    variances: Floats
+    variances: NDArray[np.float32]
     depths: Ints
     """By tree."""
 
@@ -39,10 +39,10 @@ class Sums(NamedTuple):
 
 def bare_trees(count: int) -> tuple[Trees, Sums]:
     shape = (count, MAX_NODES)
-    features, values, variances = np.zeros(shape, np.uint16), np.zeros(shape), np.zeros(shape)
+    features, values = np.zeros(shape, np.uint16), np.zeros(shape)
+    variances, strengths, gains = (np.zeros(shape, np.float32) for _ in range(3))
     lows, spans, children = (np.zeros(shape, np.uint8) for _ in range(3))
     trees = Trees(features, lows, spans, children, values, variances, np.zeros(count, np.int64))
-    strengths, gains = (np.zeros(shape, np.float32) for _ in range(2))
     return trees, Sums(np.zeros((*shape, 5)), strengths, gains)
 
 
