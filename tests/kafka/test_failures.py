@@ -3,7 +3,6 @@
 import resource
 import shutil
 import signal
-import subprocess
 from contextlib import closing
 
 import msgspec
@@ -13,7 +12,7 @@ from confluent_kafka.admin import ConfigResource, NewPartitions, NewTopic, Offse
 from xxhash import xxh3_64_digest
 
 from tests.support import reference
-from tests.support.app import LIFTSTREAM, App, wait_for
+from tests.support.app import App, wait_for
 from tests.support.broker import free_port, running_broker
 from tests.support.events import METRICS, SETTINGS, START, awkward_events, keyed
 
@@ -135,16 +134,12 @@ def test_outcomes_that_retention_cut_before_the_first_start_are_not_zeros(make_a
 
 def test_a_disk_that_takes_no_more_stops_the_worker_and_loses_nothing(make_app):
     app = make_app(QUICK)
-    app.run(START - 1_000)
-    result = subprocess.run(
-        [LIFTSTREAM, "run", loaded(app).config, "--until", str(START + 500)],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (120_000, 120_000)),
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert result.returncode == 1
-    assert '"event": "state_dir: cannot keep state' in result.stderr.splitlines()[-1]
+    worker = app.start()
+    wait_for(lambda: "restored" in worker.log.read_text())
+    resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (120_000, 120_000))
+    loaded(app)
+    assert worker.wait(120) == 1
+    assert '"event": "state_dir: cannot keep state' in worker.log.read_text().splitlines()[-1]
     app.run(START + 2_000)
     assert keyed(app.read("joined")) == ALL_ROWS
 
