@@ -13,9 +13,9 @@ from confluent_kafka.admin import AdminClient
 from liftstream.kafka.bulletin import Bulletin
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
 from liftstream.kafka.cluster import Place
+from liftstream.kafka.committing import Committer
 from liftstream.kafka.memory import release_memory
 from liftstream.kafka.models import ModelFeed
-from liftstream.kafka.publishing import publish
 from liftstream.kafka.reading import stretches
 from liftstream.kafka.share import Application, Share
 from liftstream.kafka.vitals import Vitals
@@ -26,10 +26,7 @@ from liftstream.times import SECOND, wall_clock
 
 COMMIT_SECONDS = 0.1
 TURN_MESSAGES, BATCH = 40_000, 2_500
-TRIM_INTERVAL, RELEASE_INTERVAL = 30 * SECOND, 3 * SECOND
-
-# The other alerts' messages may quote features, records or a plugin's error.
-LOGGED_IN_FULL = {"silent_topic", "late_outcomes", "unmatched_outcomes", "sample_ratio"}
+TRIM_INTERVAL, RELEASE_INTERVAL = 30 * SECOND, 5 * SECOND
 
 log = structlog.get_logger()
 
@@ -56,11 +53,13 @@ class Session:
         """Works until the worker is stopped or its goal is reached, and says which."""
         clients, topics = self._clients, self._application.topics
         with ExitStack() as stack:
-            self._producer = clients.producer(self._identity)
+            producer = clients.producer(self._identity)
             # This also aborts whatever an earlier life of this worker left open.
-            self._producer.init_transactions(REQUEST_SECONDS)
+            producer.init_transactions(REQUEST_SECONDS)
+            self._committer = Committer(self._application, producer, self._vitals)
             self._feed = ModelFeed(stack.enter_context(closing(clients.reader())), topics.models)
             self._member = stack.enter_context(closing(clients.member(self._identity)))
+            stack.callback(self._committer.close)
             self._member.subscribe(
                 [*topics.inputs, topics.events, topics.rows],
                 on_assign=self._on_assign,
@@ -74,6 +73,7 @@ class Session:
                 share = Share(self._application, self._admin, self._member, clients.reader())
                 try:
                     self._work(share, self._assigned)
+                    self._committer.settle()
                 finally:
                     self._vitals.release()
                     share.close()
@@ -90,6 +90,7 @@ class Session:
 
     def _on_revoke(self, member: Consumer, partitions: list[TopicPartition]) -> None:
         self._assigned = None
+        self._committer.wait()  # the group's next generation would fence it
 
     def _work(self, share: Share, places: list[Place]) -> None:
         """Restores and runs one assignment, for as long as it stands."""
@@ -113,6 +114,9 @@ class Session:
             self._gather(share, places)
             if self._assigned is not places:
                 return
+            self._committer.settle()
+            self._trim(share, at_once=False)
+            share.read_blocks()
             over, now = self._is_over(), wall_clock()
             output = share.step(now)
             self._vitals.stepped(output)
@@ -124,18 +128,21 @@ class Session:
             due = [task for task in share.learns if task.needs_snapshot(now, over)]
             for task in due if over else due[:1]:
                 task.request_snapshot(now)
-                self._commit(share, output)
+                self._committer.begin(share.tasks.values(), output, self._generation)
                 output = Output()
-            self._commit(share, output)
-            self._trim(share, at_once=over)
+            if not due:
+                self._committer.begin(share.tasks.values(), output, self._generation)
+            self._report(share)
             if now >= self._released_at + RELEASE_INTERVAL:
                 self._released_at = now
                 release_memory()
             if over:
+                self._committer.settle()
+                self._trim(share, at_once=True)
                 return
 
     def _gather(self, share: Share, places: list[Place]) -> None:
-        """Reads input for one commit interval, or until there is enough, and then the blocks."""
+        """Reads input for one commit interval, or until there is enough."""
         deadline = time.monotonic() + (0 if share.is_busy(wall_clock()) else COMMIT_SECONDS)
         # Input waits for the later stages, but keeps trickling, so that scores and reports do.
         room = TURN_MESSAGES // 20 if share.has_backlog else TURN_MESSAGES
@@ -148,38 +155,8 @@ class Session:
             room -= len(batch)
             if not batch or (len(batch) < BATCH and time.monotonic() >= deadline):
                 break
-        share.read_blocks()
 
-    def _commit(self, share: Share, output: Output) -> None:
-        """The stages have already run, so a slow plugin cannot outlast a transaction."""
-        tasks, producer = share.tasks.values(), self._producer
-        if not output and not any(task.changed for task in tasks):
-            return
-        config, topics = self._application.config, self._application.topics
-        for task in tasks:
-            task.save()
-        started = time.monotonic()
-        producer.begin_transaction()
-        publish(
-            output, producer.produce, topics, config.partitions, self._application.codecs.encoder
-        )
-        for task in tasks:
-            task.log(producer.produce)
-        # All offsets, every time: they fence a worker that has lost its tasks, and they make a
-        # task's next owner wait for this transaction.
-        offsets = [task.offset() for task in tasks]
-        producer.send_offsets_to_transaction(offsets, self._generation, REQUEST_SECONDS)
-        producer.commit_transaction(2 * REQUEST_SECONDS)
-        self._vitals.committed(output, time.monotonic() - started)
-        for task in tasks:
-            task.committed()
-        self._report(share, output)
-
-    def _report(self, share: Share, output: Output) -> None:
-        for alert in output.alerts:
-            about = {"id": alert.id, "experiment": alert.experiment, "metric": alert.metric}
-            about |= {"message": alert.message} if alert.kind in LOGGED_IN_FULL else {}
-            log.warning("alert", kind=alert.kind, **about)
+    def _report(self, share: Share) -> None:
         before, self.tally = self.tally, share.tally()
         if self.tally.unobserved and not before.unobserved:
             log.warning(

@@ -23,6 +23,7 @@ from liftstream.kafka.share import Share
 from liftstream.kafka.tasks import Task
 from liftstream.output import Output
 from liftstream.times import DAWN, SECOND
+from liftstream_schemas import Alert
 
 Phase = Literal["starting", "waiting", "restoring", "running", "stopping"]
 
@@ -100,9 +101,9 @@ class Vitals:
         for estimator, seconds in output.plugin_seconds.items():
             self._plugins.labels(estimator).inc(seconds)
 
-    def committed(self, output: Output, seconds: float) -> None:
+    def committed(self, alerts: Iterable[Alert], seconds: float) -> None:
         self._commits.observe(seconds)
-        for alert in output.alerts:
+        for alert in alerts:
             self._alerts.labels(alert.kind).inc()
 
     def measure(self, share: Share) -> None:
