@@ -36,27 +36,30 @@ def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[s
 @njit(cache=True)
 def _gather(cells: Cells, counts: Codes, rows: Ints, levels: int) -> tuple[Cells, Ints]:
     """The cells of some rows with their texts numbered anew, and each number's old level."""
-    starts = np.zeros(len(counts) + 1, np.int64)
+    starts = np.zeros(len(counts) + 1, np.uint64)  # unsigned, which makes indexing quicker
     for row, count in enumerate(counts):
-        starts[row + 1] = starts[row] + count
+        starts[row + 1] = starts[row] + np.uint64(count)
     size = 0
     for row in rows:
         size += counts[row]
     taken = Cells(np.empty(size, np.int32), np.empty(size, np.uint8), np.empty(size, np.float64))
     new_level, old_level = np.full(levels, -1), np.empty(levels, np.int64)
-    filled = found = 0
+    (names, kinds, values), filled, found = cells, np.uint64(0), 0
     for row in rows:
         for cell in range(starts[row], starts[row + 1]):
-            value = cells.values[cell]
-            if cells.kinds[cell] == TEXT:
-                level = int(value)
+            value, kind = values[cell], kinds[cell]
+            if kind == TEXT:
+                level = np.uint64(value)
                 if new_level[level] < 0:
                     new_level[level], old_level[found] = found, level
                     found += 1
                 value = new_level[level]
-            taken.names[filled], taken.kinds[filled] = cells.names[cell], cells.kinds[cell]
-            taken.values[filled] = value
-            filled += 1
+            taken.names[filled], taken.kinds[filled], taken.values[filled] = (
+                names[cell],
+                kind,
+                value,
+            )
+            filled += np.uint64(1)
     return taken, old_level[:found]
 
 

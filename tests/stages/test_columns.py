@@ -3,10 +3,17 @@
 import math
 import random
 
+import numpy as np
 import pytest
 
 from liftstream.features import Features
+from liftstream.ingest.messages import Messages
+from liftstream.ingest.reader import Reader, Recipe
+from liftstream.join.records import fields_of
 from liftstream.times import parse_alike_times, parse_time
+from tests.support.app import encoded
+from tests.support.events import METRICS
+from tests.support.stages import make_config
 
 # Each width that MessagePack has for a whole number or a text, from both sides.
 WHOLE = [s * 2**k + d for k in (5, 7, 8, 15, 16, 31, 32, 63, 64) for s in (1, -1) for d in (-1, 0)]
@@ -62,3 +69,21 @@ def test_a_column_of_times_is_read_as_each_alone(times, are_alike):
     found = parse_alike_times(times)
     assert (found is not None) == are_alike
     assert found is None or found.tolist() == list(map(parse_time, times))
+
+
+def test_what_is_read_does_not_depend_on_the_shape_that_earlier_batches_taught():
+    recipe, rng = Recipe.of(make_config(metrics=METRICS), "assignments"), random.Random(0)
+    odd = [None, {}, "{}", '{"a": 1}', [], 5, {"a": None}, {"a": {"b": 1}}, {"a": [1]}, {'"': 1}]
+    odd += [{"new": True}, {"a": "text", "b": 10**30}, {"a": 10**400}, {"b": 2, "a": 1}]
+    taught = Reader(recipe, "assignments", 0, None)
+    for number in range(300):
+        record = {"unit": number, "experiment": "e", "arm": "a", "time": 1, "other": [{}]}
+        records = [record | {"features": {"a": rng.random(), "b": "x"}} for _ in range(3)]
+        records += rng.choice([[], [record], [record | {"features": rng.choice(odd)}], [b"{"]])
+        values = [*map(encoded, records), b"[]"]  # an array takes the general way
+        quick, plain = (
+            reader.read(Messages(batch, np.arange(len(batch))), 0)
+            for reader, batch in ((taught, values[:-1]), (Reader(recipe, "", 0, None), values))
+        )
+        assert fields_of(quick.taken[0].table) == fields_of(plain.taken[0].table)
+        assert quick.failures == {k: why for k, why in plain.failures.items() if k < len(records)}

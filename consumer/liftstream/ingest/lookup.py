@@ -11,6 +11,7 @@ from liftstream.columns import Ints
 from liftstream.config.inputs import Constant
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.parsing import Document, each
+from liftstream.ingest.shapes import values_of
 
 _parse = msgspec.json.Decoder(Document).decode
 _NO_OBJECT: Document = {}
@@ -21,9 +22,9 @@ def steps(path: str) -> tuple[str, ...]:
     return tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", path))
 
 
-def _as_object(value: object) -> Document:
+def _as_object(value: object) -> Any:
     """An object, or JSON for one inside a string."""
-    if type(value) is dict:
+    if isinstance(value, dict | msgspec.Struct):
         return value
     if value is None or value == "":
         return {}
@@ -90,7 +91,7 @@ class Lookup:
             return [path.constant] * len(self)
         if not path.startswith("@"):
             *parents, key = steps(path)
-            return [document.get(key) for document in self._at(tuple(parents))]
+            return values_of(self._at(tuple(parents)), key)
         messages, positions = self._messages, self._positions.tolist()
         if path == "@timestamp":
             return list(map(messages.arrival, positions))
@@ -104,8 +105,9 @@ class Lookup:
     def _at(self, path: tuple[str, ...]) -> list[Document]:
         """An empty object stands for anything else."""
         if path not in self._objects:
-            values: list[Any] = [document.get(path[-1]) for document in self._at(path[:-1])]
+            values = values_of(self._at(path[:-1]), path[-1])
             kinds = set(map(type, values))
+            are_objects = all(issubclass(kind, dict | msgspec.Struct) for kind in kinds)
             parse = _parse if kinds == {str} and all(values) else _as_object
-            self._objects[path] = values if kinds <= {dict} else each(parse, values, _NO_OBJECT)[0]
+            self._objects[path] = values if are_objects else each(parse, values, _NO_OBJECT)[0]
         return self._objects[path]

@@ -10,6 +10,7 @@ import numpy as np
 
 from liftstream.columns import Ints, ranges
 from liftstream.ingest.messages import Messages
+from liftstream.ingest.shapes import Shape, can_name_a_field
 from liftstream.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_RECORDS, MAX_RECORD_BYTES
 from liftstream.times import DAWN, parse_alike_times, parse_time
 
@@ -46,16 +47,29 @@ def each(function: Callable[[Any], T], values: Sequence[Any], blank: T) -> tuple
 
 
 class Parser:
-    def __init__(self, format: str, roots: set[str], deserialize: Deserialize | None) -> None:
-        """Only the top-level keys among ``roots`` are built."""
+    def __init__(
+        self,
+        format: str,
+        roots: set[str],
+        features: set[str] | None,
+        deserialize: Deserialize | None,
+    ) -> None:
+        """Only the top-level keys among ``roots`` are built. With ``features``, which are as for
+        ``Shape``, documents may be structs."""
         shape: Any = TypedDict("Record", dict.fromkeys(roots, Any), total=False)  # type: ignore[misc]
         codec = msgspec.msgpack if format == "msgpack" else msgspec.json
         self._decode = codec.Decoder(shape | list[Any]).decode
-        self._format, self._deserialize = format, deserialize
+        self._format, self._deserialize, self._shape = format, deserialize, None
+        if features is not None and not deserialize and all(map(can_name_a_field, roots)):
+            self._shape = Shape(codec.Decoder, roots, features)
 
     def parse(self, messages: Messages) -> Parsed:
         values = [value or b"" for value in messages.values]
         sizes = np.fromiter(map(len, values), np.int64, len(values))
+        is_large = 6 * sizes > MAX_RECORD_BYTES  # escapes can make text six times longer in JSON
+        if self._shape and not is_large.any() and (structs := self._shape.decode(values)):
+            positions = np.arange(len(structs))
+            return Parsed(structs, positions, positions << 32, {})
         refused = dict.fromkeys(np.flatnonzero(sizes == 0).tolist(), "the message is empty")
         for position in np.flatnonzero(sizes > MAX_MESSAGE_BYTES).tolist():
             values[position], refused[position] = b"", f"it is over {MAX_MESSAGE_BYTES:,} bytes"
@@ -69,10 +83,11 @@ class Parser:
             if self._format == "json":
                 _allow_nan(values, found, failures)
         parsed = _flattened(found, failures | refused)
-        # Escapes can make text six times longer in the JSON of a row or a reject.
-        for row in np.flatnonzero(6 * sizes[parsed.positions] > MAX_RECORD_BYTES).tolist():
+        for row in np.flatnonzero(is_large[parsed.positions]).tolist():
             for reason in each(check_size, [parsed.documents[row]], None)[1].values():
                 parsed.documents[row], parsed.failures[row] = {}, reason
+        if self._shape:
+            self._shape.learn(parsed.documents)
         return parsed
 
 

@@ -95,16 +95,22 @@ class Reader:
         self, recipe: Recipe, topic: str, partition: int, registry: Deserializers | None
     ) -> None:
         self._recipe, self._topic, self._partition = recipe, topic, partition
-        roots = {
+        inputs = [(m, RECORDS[kind].__struct_fields__) for kind, m in recipe.mappings]
+        entered = {  # by anything but a mapping's one object of features
             steps(path)[0]
-            for kind, mapping in recipe.mappings
-            for paths in (*map(mapping.paths, RECORDS[kind].__struct_fields__), mapping.where)
+            for mapping, names in inputs
+            for paths in (
+                *(mapping.paths(n) for n in names if not _is_whole(mapping, n)),
+                mapping.where,
+            )
             for path in (*paths, mapping.unwrap)
             if isinstance(path, str)
         }
+        whole = {steps(str(m.features))[0] for m, names in inputs for n in names if _is_whole(m, n)}
+        features = None if any(mapping.unwrap for mapping, _ in inputs) else whole - entered
         format = recipe.mappings[0][1].format
         deserialize = registry(format, topic) if registry and format in REGISTRY_FORMATS else None
-        self._parser = Parser(format, roots, deserialize)
+        self._parser = Parser(format, entered | whole, features, deserialize)
 
     def read(self, messages: Messages, now: int) -> Reading:
         documents, positions, serials, failures = self._parser.parse(messages)
@@ -169,3 +175,9 @@ class Reader:
             values_present = lookup.column(mapping.paths(_TELLING[kind]))
             claims &= np.array([value is not None for value in values_present], np.bool_)
         return claims
+
+
+def _is_whole(mapping: Input, name: str) -> bool:
+    """Whether the field is the features, and they are one top-level object."""
+    path = mapping.features
+    return name == "features" and isinstance(path, str) and len(steps(path)) == 1
