@@ -5,14 +5,13 @@ import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message
+from confluent_kafka import Consumer, KafkaException, Message
 
 from liftstream.config import Config
 from liftstream.errors import LiftstreamError, StateError
 from liftstream.kafka import cluster
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
-from liftstream.kafka.cluster import Place
-from liftstream.kafka.reading import read_to_end, stretches
+from liftstream.kafka.reading import read_whole, stretches
 from liftstream.kafka.topics import Topics
 from liftstream.packing import unpack
 from liftstream.status import Note
@@ -74,9 +73,8 @@ class Follower(threading.Thread):
 
 
 def _catch_up(reader: Consumer, topic: str) -> Board:
-    reader.assign([Place(topic, 0).at(OFFSET_BEGINNING)])
     board = Board()
-    _pin(board, read_to_end(reader))
+    _pin(board, read_whole(reader, topic))
     return board
 
 

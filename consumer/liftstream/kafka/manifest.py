@@ -7,7 +7,7 @@ so workers that start together agree without coordination.
 from contextlib import closing
 from uuid import uuid4
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from msgspec import json, to_builtins
 
 from liftstream.config import Config
@@ -15,8 +15,7 @@ from liftstream.config.inputs import RECORDS, Input, listed
 from liftstream.errors import StateError
 from liftstream.join.watermark import TIMED
 from liftstream.kafka.clients import REQUEST_SECONDS, Clients
-from liftstream.kafka.cluster import Place
-from liftstream.kafka.reading import read_to_end
+from liftstream.kafka.reading import read_whole
 from liftstream.learn.configured import all_estimators
 from liftstream.times import DAWN, format_duration, format_time
 
@@ -63,8 +62,7 @@ def estimators_in(stored: Settings) -> set[str]:
 def read_manifest(clients: Clients, topic: str) -> Settings:
     stored: Settings = {}
     with closing(clients.reader()) as reader:
-        reader.assign([Place(topic, 0).at(OFFSET_BEGINNING)])
-        for message in read_to_end(reader):
+        for message in read_whole(reader, topic):
             try:
                 added = json.decode(message.value() or b"", type=Settings)
             except ValueError:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Message
+from confluent_kafka import Consumer, Message
 from msgspec import Struct, json
 
 from liftstream.blocks import Completion, PublishedModel
 from liftstream.errors import StateError
-from liftstream.kafka.cluster import Place
-from liftstream.kafka.reading import read_to_end, stretches
+from liftstream.kafka.reading import read_whole, stretches
 from liftstream.output import Output
 from liftstream.packing import pack, unpack
 from liftstream.state.store import PART_BYTES
@@ -48,8 +47,7 @@ class ModelFeed:
         self._parts: dict[tuple[str, str], list[bytes]] = {}
         self._news: dict[tuple[str, str], bytes] = {}
         self.completions: dict[int, Completion] = {}
-        reader.assign([Place(topic, 0).at(OFFSET_BEGINNING)])
-        for message in read_to_end(reader):
+        for message in read_whole(reader, topic):
             self._take(message)
 
     def news(self, seconds: float = 0) -> list[PublishedModel]:

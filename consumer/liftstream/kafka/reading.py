@@ -58,6 +58,14 @@ def as_input(messages: list[Message]) -> Messages:
     )
 
 
+def read_whole(reader: Consumer, topic: str) -> Iterator[Message]:
+    """The committed messages of a topic of one partition, which the reader then follows."""
+    # Left to find the beginning itself, a new consumer waits half a second.
+    offsets = reader.get_watermark_offsets(Place(topic, 0).at(0), timeout=REQUEST_SECONDS)
+    reader.assign([Place(topic, 0).at(offsets[0])])
+    return read_to_end(reader)
+
+
 def read_to_end(reader: Consumer) -> Iterator[Message]:
     """The committed messages of the one partition that the reader is assigned."""
     while (message := reader.poll(REQUEST_SECONDS)) is not None:

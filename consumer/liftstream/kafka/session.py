@@ -47,6 +47,7 @@ class Session:
         self._assigned: list[Place] | None = None
         self._generation: Any = None
         self._trimmed_at = self._released_at = wall_clock()
+        self._gathered_at = 0.0
         self.tally = Tally()
 
     def run(self) -> bool:
@@ -142,8 +143,8 @@ class Session:
                 return
 
     def _gather(self, share: Share, places: list[Place]) -> None:
-        """Reads input for one commit interval, or until there is enough."""
-        deadline = time.monotonic() + (0 if share.is_busy(wall_clock()) else COMMIT_SECONDS)
+        """Reads input until a commit interval after the last turn's, or until there is enough."""
+        deadline = 0 if share.is_busy(wall_clock()) else self._gathered_at + COMMIT_SECONDS
         # Input waits for the later stages, but keeps trickling, so that scores and reports do.
         room = TURN_MESSAGES // 20 if share.has_backlog else TURN_MESSAGES
         while room > 0:
@@ -155,6 +156,7 @@ class Session:
             room -= len(batch)
             if not batch or (len(batch) < BATCH and time.monotonic() >= deadline):
                 break
+        self._gathered_at = time.monotonic()
 
     def _report(self, share: Share) -> None:
         before, self.tally = self.tally, share.tally()
