@@ -31,19 +31,18 @@ class Effect(NamedTuple):
 
 
 def effects(trainer: Trainer) -> list[Effect]:
-    reporters, recent, arms, source = trainer.provisional()
-
-    missed = trainer.panel.missed
+    team, (batches, source) = trainer.team, trainer.unlearned()
+    overall, recent = team.reporters(batches)
 
     def since_change(arm: int, label: str) -> Effect | None:
         if label not in recent.get(arm, ()) or not (found := recent[arm][label].effect(arm)):
             return None
-        rows, missed = trainer.n - trainer.recent.starts[arm], trainer.recent.missed(arm, label)
+        rows, missed = trainer.n - team.recent.starts[arm], team.recent.missed(arm, label)
         return Effect(arm, label, rows, *found, source, missed)
 
     return [
-        Effect(arm, label, trainer.n, *found, source, missed(label), since_change(arm, label))
-        for arm in range(1, arms)
-        for label, reporter in reporters.items()
+        Effect(arm, k, trainer.n, *found, source, team.panel.missed(k), since_change(arm, k))
+        for arm in range(1, trainer.highest_arm + 1)
+        for k, reporter in overall.items()
         if (found := reporter.effect(arm))
     ]

@@ -145,7 +145,7 @@ class Model(UpliftModel):
     @property
     def changes(self) -> dict[int, int]:
         """By treatment: the rows learned when its effect was last found to have changed."""
-        return dict(self._trainer.recent.starts)
+        return dict(self._trainer.team.recent.starts)
 
     def overlap(self, arm: int = 1) -> Overlap | None:
         """The propensities of its units and of the control's, and how their features differ."""
@@ -163,7 +163,8 @@ class Model(UpliftModel):
         trainer = self._trainer
         explainers, columns = trainer.panel.running(lambda e: e.explains()), trainer.columns()
         if columns and explainers.keys() & trainer.panel.reporting():
-            explainers |= trainer.provisional().reporters  # to rest on the rows of its effect
+            # So that an explanation rests on the rows of its effect.
+            explainers |= trainer.team.reporters(trainer.unlearned().batches).overall
         found = {label: each.explain(columns, arm) for label, each in explainers.items()}
         return {label: each for label, each in found.items() if each and each != Explanation()}
 
@@ -195,7 +196,7 @@ class Model(UpliftModel):
     def lapses(self, ending: bool = False) -> dict[str, str]:
         """By estimator: why it did not start, or was left out of an answer. One that fails on the
         latest rows has its alert when their step is over, unless the stream is ``ending``."""
-        return self._behind.lapses | self._behind.doubts(ending)
+        return self._behind.team.lapses | self._behind.team.doubts(ending)
 
     def plugin_seconds(self) -> dict[str, float]:
         """The CPU time that each estimator has taken to learn since the last call."""

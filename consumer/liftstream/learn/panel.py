@@ -18,7 +18,7 @@ class Panel:
         self.members: dict[str, Member] = {}
         self._stopped: dict[str, Record] = {}
         self._blends: list[Blend] = []
-        self._rows = 0
+        self.rows = 0
         self._seconds: dict[str, float] = defaultdict(float)
         self.use(choices)
 
@@ -44,7 +44,7 @@ class Panel:
 
     def missed(self, label: str) -> int:
         """The rows that passed before it began, or while it was out."""
-        return self._rows - self.members[label].rows
+        return self.rows - self.members[label].rows
 
     def failures(self) -> Reasons:
         return {label: each.failure for label, each in self.members.items() if each.failure}
@@ -71,7 +71,7 @@ class Panel:
 
     def learn(self, batch: Batch, columns: list[Column] | None = None) -> None:
         """With ``columns``, the estimators' explanations are tried too."""
-        self._rows += len(batch)
+        self.rows += len(batch)
         for member in self.members.values():
             self._seconds[member.label] += member.learn(batch, columns)
 
@@ -83,7 +83,7 @@ class Panel:
 
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
-        self._rows = 0
+        self.rows = 0
         self._seat(self.choices, {k: replace(r, state=None) for k, r in self._records().items()})
 
     def _records(self) -> dict[str, Record]:
@@ -101,11 +101,11 @@ class Panel:
             blend.keep([label for label in blend.weights if label in same])
 
     def state(self) -> State:
-        return {"members": self._records(), "blends": self._blends, "rows": self._rows}
+        return {"members": self._records(), "blends": self._blends, "rows": self.rows}
 
     def restore(self, state: State) -> None:
         """Goes on with its own choices, which need not be the stored ones."""
-        self._blends, self._rows = convert(state["blends"], list[Blend]), state["rows"]
+        self._blends, self.rows = convert(state["blends"], list[Blend]), state["rows"]
         self._seat(self.choices, convert(state["members"], dict[str, Record]))
 
 

@@ -17,7 +17,7 @@ from msgspec import convert, structs
 from liftstream.columns import Floats, Ints
 from liftstream.errors import InputError
 from liftstream.learn import alerts
-from liftstream.learn.allocation import Allocation, Allotted
+from liftstream.learn.allocation import Allocation
 from liftstream.learn.catalog import Catalog
 from liftstream.learn.choices import Choices
 from liftstream.learn.encoder import Encoder
@@ -25,7 +25,6 @@ from liftstream.learn.envelope import copied
 from liftstream.learn.evaluation.evaluator import Evaluator, known_arms
 from liftstream.learn.evaluation.segments import Units
 from liftstream.learn.evaluation.support import Support
-from liftstream.learn.member import Member, Reasons
 from liftstream.learn.monitors.suite import Monitors
 from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
@@ -40,11 +39,12 @@ from liftstream.learn.pieces import (
     stored,
 )
 from liftstream.learn.predictor import Predictor
-from liftstream.learn.recent import Recent
+from liftstream.learn.refitting import refit
 from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.settings import Settings
 from liftstream.learn.stretches import TICK
+from liftstream.learn.team import Team
 from liftstream.learn.threads import one_thread
 from liftstream.plugin import Batch, Column, State
 
@@ -56,27 +56,21 @@ FULLY_JUDGED = 250_000
 MAX_ALERTS = 1_000  # of each kind
 
 
-class Provisional(NamedTuple):
-    """Copies of the reporting estimators that have learned every row."""
+class Unlearned(NamedTuple):
+    """The rows that no step has taught yet, scored."""
 
-    reporters: dict[str, Member]
-    recent: dict[int, dict[str, Member]]
-    arms: int
+    batches: list[Batch]
     propensity: str
-    """Where most propensities came from."""
+    """Where most of all rows' propensities came from."""
 
 
 class Trainer:
     def __init__(self, settings: Settings, choices: Choices) -> None:
         self.settings = settings
-        self.lapses: Reasons = {}
-        self.told: list[str] = []  # the failures that have had their alert
-        self._doubts: dict[str, tuple[int, str]] = {}  # failures of provisional copies, and when
-        self.panel = Panel(choices, settings.seed, self.lapses)
+        self.team = Team(choices, settings.seed)
         self.catalog, self.encoder, self.allocation = Catalog([]), Encoder(), Allocation()
         self.nuisance = Nuisance(settings.seed, settings.learners())
         self.monitors = Monitors(settings.seed, settings.clip)
-        self.recent = Recent(settings.seed, self.lapses)
         self.alerts: list[alerts.Alert] = []
         self.evaluator, self.support = Evaluator(), Support()
         self.sources = np.zeros(len(SOURCES), np.int64)
@@ -87,6 +81,10 @@ class Trainer:
         self.held: list[Held] = []
         self.kept: list[Piece] = []
         self._predictor: Predictor | None = None
+
+    @property
+    def panel(self) -> Panel:
+        return self.team.panel
 
     @property
     def n(self) -> int:
@@ -101,17 +99,8 @@ class Trainer:
 
     def use(self, choices: Choices) -> None:
         if choices != self.panel.choices:
-            self.panel.use(choices)
-            self.recent.use(self.panel.reporting())
-            self.version, self._doubts = self.version + 1, {}
-
-    def doubts(self, ending: bool) -> Reasons:
-        """The estimators that failed on provisional rows, and that no step has since disabled."""
-        return {
-            label: why
-            for label, (version, why) in self._doubts.items()
-            if (ending or version < self.version) and label not in self.told
-        }
+            self.team.use(choices)
+            self.version += 1
 
     def predictor(self) -> Predictor:
         if not self._predictor or self._predictor.version != self.version:
@@ -126,7 +115,7 @@ class Trainer:
                 {label: panel.choices[label] for label in scorers},
                 {k: each for k, each in scorers.items() if panel.members[k].knows(treatments)},
                 panel.weights(),
-                self.lapses,
+                self.team.lapses,
             )
         return self._predictor
 
@@ -160,7 +149,7 @@ class Trainer:
         self.catalog.keep_levels(self.encoder.edges[self.encoder.is_text], unlearned)
 
     @one_thread()
-    def provisional(self) -> Provisional:
+    def unlearned(self) -> Unlearned:
         allocation, arms, sources = self.allocation, self.highest_arm + 1, self.sources
         pieces = []
         if self.waiting:
@@ -168,26 +157,17 @@ class Trainer:
             allocation.restore(copied(self.allocation.state()))
             piece, counts, _ = allot(allocation, rows, arms)
             pieces, sources = [piece.measured()], sources + counts
-        reporters, recent = self.panel.reporters(), self.recent.reporters()
         if self.next_refit == FIRST_FIT:
             pieces = self.kept + [held.piece for held in self.held] + pieces
-            fitted = self._fit(pieces, Encoder(), self.nuisance.fresh(), allocation, arms)
-            batches = [fitted[1]] if fitted else []
+            fitted = refit(pieces, self.catalog, allocation, arms, self.settings)
+            batches = [fitted.batch] if fitted else []
         else:
             parts = [joined(self.held)] if self.held else []
             parts += [self._predict(piece, arms) for piece in pieces]
             batches = [self._batch(part) for part in parts if len(part.piece)]
-        for batch in batches:
-            for group in (reporters, *recent.values()):
-                for reporter in group.values():
-                    reporter.learn(batch)
-        for group in (reporters, *recent.values()):
-            for label, each in group.items():
-                if each.failure:
-                    self._doubts.setdefault(label, (self.version, each.failure))
         doubted = allocation.in_doubt() or not sources.any()
         source = SOURCES[LEARNED if doubted else int(sources.argmax())]
-        return Provisional(reporters, recent, arms, source)
+        return Unlearned(batches, source)
 
     def _admit_arms(self, w: Ints) -> None:
         """A new arm starts a new step, so that all rows of a step have the same arms."""
@@ -224,14 +204,8 @@ class Trainer:
                 self.alerts.append(alert)
 
     def _tell_failures(self) -> None:
-        for label, why in self.recent.failures().items():
-            if self.panel.members[label].estimator is not None:
-                self.panel.members[label].disable(why)
-        failed = self.panel.failures() | self.nuisance.failures()
-        news, self.told = sorted(failed.keys() - self.told), sorted(failed)
-        if news:
-            self._raise(alerts.plugin_failed(self.allocation.n, k, failed[k]) for k in news)
-            self.recent.use(self.panel.reporting())
+        for label, why in self.team.new_failures(self.nuisance.failures()).items():
+            self._raise([alerts.plugin_failed(self.allocation.n, label, why)])
             self.version += 1
 
     def _adapt(self, arms: list[int]) -> None:
@@ -241,8 +215,7 @@ class Trainer:
         for arm in range(1, self.arms) if 0 in arms else arms:
             self.nuisance.adapt(arm)
         for arm in filter(None, arms):
-            self.panel.adapt(arm)
-            self.recent.restart(arm, self.allocation.n, self.panel.reporting())
+            self.team.adapt(arm, self.allocation.n)
             self.evaluator.restart(arm, self.allocation.n)
 
     def _train(self) -> None:
@@ -282,10 +255,9 @@ class Trainer:
         return self._predict(piece.take(rows), self.arms).predicted.outcome[:, 0]
 
     def _refit(self) -> None:
-        encoder, nuisance = Encoder(), self.nuisance.fresh()
-        if fitted := self._fit(self.kept, encoder, nuisance, self.allocation, self.arms):
-            piece, batch = fitted
-            self.encoder, self.nuisance, self.kept = encoder, nuisance, [piece]
+        if fitted := refit(self.kept, self.catalog, self.allocation, self.arms, self.settings):
+            self.encoder, self.nuisance, piece, batch = fitted
+            self.kept = [piece]
             self.panel.forget()
             self.support = Support()
             self.monitors.forget()
@@ -294,32 +266,10 @@ class Trainer:
         if self.next_refit > YOUTH:
             self.kept = []
 
-    def _fit(
-        self,
-        pieces: list[Piece],
-        encoder: Encoder,
-        nuisance: Nuisance,
-        allocation: Allocation,
-        arms: int,
-    ) -> tuple[Piece, Batch] | None:
-        """Fits a new encoder and new nuisance models to the pieces, and scores them."""
-        if not any(map(len, pieces)):
-            return None
-        piece = Piece.concat(pieces)
-        shares, trusted, apart = structs.astuple(piece.allotted)
-        believed = not allocation.in_doubt()
-        allotted = Allotted(widened(shares, arms, 0.0), trusted & believed, apart & believed)
-        piece = Piece(piece.positions, piece.rows, allotted)
-        encoder.extend(raw := self._raw(piece), self.catalog.keys())
-        x = encoder.encode(raw)
-        held = Held(piece, x, nuisance.cross_fit(observed(piece, x)))
-        return piece, scored(held, nuisance.modelled(arms), self.settings.clip, cross_fitted=True)
-
     def _teach(self, batch: Batch, piece: Piece) -> None:
         self._raise(self.monitors.learn(batch, piece, self.allocation.n, self.columns))
-        self.recent.learn(batch)
         has_doubled = self.allocation.n.bit_length() > self.version.bit_length()
-        self.panel.learn(batch, self.columns() if has_doubled else None)
+        self.team.learn(batch, self.columns() if has_doubled else None)
         self.support.learn(batch.x, batch.w, batch.arms)
         self.version, self.trained_arms = max(self.allocation.n, self.version + 1), batch.arms
 
@@ -344,7 +294,6 @@ class Trainer:
             "levels": sorted(self.catalog.levels.items()),
             "candidates": sorted(self.catalog.candidates.items()),
             "parts": {name: getattr(self, name).state() for name in _PARTS},
-            "recent": self.recent.state(),
             "alerts": self.alerts,
             "waiting": [structs.astuple(Rows.concat(self.waiting))] if self.waiting else [],
             "held": stored([held.piece for held in self.held]),
@@ -359,7 +308,7 @@ class Trainer:
         stored = convert(state["choices"], Choices)
         trainer = cls(Settings(**state["settings"]), choices or stored)
         trainer._restore(state)
-        trainer.version += trainer.panel.choices != stored or bool(trainer.lapses)
+        trainer.version += trainer.panel.choices != stored or bool(trainer.team.lapses)
         return trainer
 
     def _restore(self, state: State) -> None:
@@ -370,7 +319,6 @@ class Trainer:
         self.catalog.candidates = dict(state["candidates"])
         for name in _PARTS:
             getattr(self, name).restore(state["parts"][name])
-        self.recent.restore(state["recent"], self.panel.reporting())
         self.alerts = convert(state["alerts"], list[alerts.Alert])
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
         self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
@@ -379,7 +327,7 @@ class Trainer:
         self.support = convert(state["support"], Support)
 
 
-_PARTS = ("encoder", "allocation", "nuisance", "panel", "monitors")
+_PARTS = ("encoder", "allocation", "nuisance", "team", "monitors")
 _COUNTERS = (
     "sources",
     "seen",
@@ -389,5 +337,4 @@ _COUNTERS = (
     "renewed_at",
     "next_step",
     "next_refit",
-    "told",
 )
