@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from benchmarks.workload import HOUR_MS, SETTINGS, Workload
 from tests.support.app import App
@@ -41,7 +41,12 @@ def consumed(app: App) -> Iterator[int]:
     partitions = [TopicPartition(app.assignments, partition) for partition in range(4)]
     with closing(Consumer(app.client | settings | {"enable.auto.commit": False})) as consumer:
         while True:
-            yield sum(max(each.offset, 0) for each in consumer.committed(partitions, 120))
+            try:
+                yield sum(max(each.offset, 0) for each in consumer.committed(partitions, 120))
+            except KafkaException as failure:
+                if failure.args[0].code() != KafkaError.NOT_COORDINATOR:
+                    raise
+                time.sleep(0.5)
 
 
 def megabytes(worker, field: str) -> float:

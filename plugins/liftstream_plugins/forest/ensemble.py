@@ -138,7 +138,8 @@ class HonestTrees(Learner):
 
     def restore(self, state: State) -> None:
         super().restore({name: value for name, value in state.items() if name != "buffer"})
-        self.trees, self.sums = Trees(*self.trees), Sums(*self.sums)
+        self.trees = Trees(*self.trees)
+        self.sums = Sums(*self.sums) if "sums" in state else bare_trees(0)[1]  # scoring needs none
         self.detectors = Detectors(*self.detectors)
         vars(self._buffer).update(state.get("buffer", {}))
 
