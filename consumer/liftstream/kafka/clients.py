@@ -40,11 +40,8 @@ _CONSUMER_FIXED = {
     "group.protocol": "classic",
     "partition.assignment.strategy": "range",  # shares out each stage evenly
 }
-_PRODUCER_DEFAULTS = {
-    "transaction.timeout.ms": 10_000,
-    "queue.buffering.max.messages": 0,
-    "compression.type": "lz4",  # a third of the bytes, for less CPU time than the broker saves
-}
+# No compression, since some clients could not read the scores without a further library.
+_PRODUCER_DEFAULTS = {"transaction.timeout.ms": 10_000, "queue.buffering.max.messages": 0}
 _PRODUCER_FIXED = {"enable.idempotence": True, "acks": "all", "partitioner": "murmur2_random"}
 _ALL_FIXED = {"allow.auto.create.topics": False}
 _RESERVED = {
