@@ -15,8 +15,8 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from benchmarks.workload import Workload
+from liftstream.kafka.readers import BY_TOPIC
 
-BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
 _FIELD = descriptor_pb2.FieldDescriptorProto
 _AVRO = {str: "string", int: "long", float: "double"}
 _PROTOBUF = {str: _FIELD.TYPE_STRING, int: _FIELD.TYPE_INT64, float: _FIELD.TYPE_DOUBLE}

@@ -26,7 +26,7 @@ from benchmarks.workload import SETTINGS, Workload
 from liftstream import Scorer
 from tests.support.app import LIFTSTREAM, App
 from tests.support.broker import running_broker
-from tests.web.served import Served
+from tests.web.served import Served, server_of
 
 RATE, WARM_SECONDS, SECONDS, BURSTS_A_SECOND = 10_000, 30, 60, 200
 # A window of the workload's hour passes in about five seconds, so that rows close and are learned.
@@ -83,8 +83,7 @@ def scores(app: App) -> None:
 
 def idle(served: Served, seconds: int = 30) -> None:
     """The worker and its web server, once the topics count as quiet."""
-    threads = Path(f"/proc/{served.worker.pid}/task").iterdir()
-    child = argparse.Namespace(pid=int("".join((t / "children").read_text() for t in threads)))
+    child = argparse.Namespace(pid=server_of(served.worker))
     time.sleep(15)
     before = [cpu_seconds(each) for each in (served.worker, child)]
     time.sleep(seconds)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import httpx2
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,6 +13,12 @@ from tests.support.app import wait_for
 def logged(worker):
     """Fails on a line that is not JSON."""
     return [json.loads(line) for line in worker.log.read_text().split("\n")[:-1]]
+
+
+def server_of(worker):
+    """The id of its web server's process."""
+    threads = Path(f"/proc/{worker.pid}/task").iterdir()
+    return int("".join((thread / "children").read_text() for thread in threads))
 
 
 class Served:

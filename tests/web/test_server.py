@@ -14,16 +14,11 @@ from confluent_kafka import Producer
 from liftstream import Scorer
 from tests.support.app import App, wait_for
 from tests.support.events import START
-from tests.web.served import Served, logged
+from tests.web.served import Served, logged, server_of
 from tests.web.shop import SETTINGS, shop
 
 HTTP = {"http": {"port": 0}}
 WEB = {"channel": "web", "age": 0.5}
-
-
-def server_of(worker):
-    threads = Path(f"/proc/{worker.pid}/task").iterdir()
-    return int("".join((thread / "children").read_text() for thread in threads))
 
 
 @pytest.fixture(scope="module")

@@ -85,7 +85,7 @@ def _pieces(timeless: EventBlock | RowBlock, name: str, table: Table) -> Iterato
 
 
 def _whole(block: EventBlock | RowBlock) -> bytes | None:
-    """One that is sure not to fit is not packed."""
+    """None if it does not fit. One whose columns leave no room for texts is not even packed."""
     if sum(table.nbytes for table in tables(block).values()) > COLUMN_BYTES:
         return None
     return value if len(value := pack(block)) <= PART_BYTES else None
