@@ -62,14 +62,15 @@ def test_the_example_finds_the_truth_through_a_stop_and_a_kill(make_app, program
 
     stop(learn(1_500))
     learn(1_500).kill()
-    app.send(app.outcomes, [b"unreadable"] * 2_000)
     faust = learn(4_000)
+    visitors.send_signal(signal.SIGINT)
+    assert visitors.wait(60) == 0
+    # Sent last: in a pause of the outcomes they would rightly hold the windows open.
+    app.send(app.outcomes, [b"unreadable"] * 2_000)
     pager = f"{app.name}-pager"
     while_running(
         faust, lambda: any(m.value().startswith(b"rejects:") for m in app.messages(pager))
     )
-    visitors.send_signal(signal.SIGINT)
-    assert visitors.wait(60) == 0
     visits = {visit["visitor"] for visit in app.read(f"{app.name}-visits")}
     while_running(faust, lambda: {a["unit"] for a in everything(app, app.assignments)} == visits)
     stop(faust)
