@@ -4,9 +4,10 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from liftstream.columns import Bytes, Floats, Hashes, Ints, Labels, Table, Texts, Timed
+from liftstream.columns import Bytes, Floats, Hashes, Ints, Labels, Table, Timed
 from liftstream.features import Features
 from liftstream.tally import Tally
+from liftstream.texts import Texts
 
 Kind = Literal["assignments", "outcomes", "profiles", "requests"]
 

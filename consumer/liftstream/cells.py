@@ -5,7 +5,7 @@ one by one does, and a kernel walks those bytes.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import msgpack
@@ -24,6 +24,10 @@ class Cells(NamedTuple):
     kinds: Bytes
     values: Floats
 
+    @classmethod
+    def empty(cls, size: int) -> Self:
+        return cls(np.empty(size, np.int32), np.empty(size, np.uint8), np.empty(size))
+
 
 class Words(NamedTuple):
     """Numbers the distinct texts in some bytes, in the order in which they come."""
@@ -41,8 +45,7 @@ def cells_of(rows: Sequence[object]) -> tuple[Codes, Cells, list[str], list[str]
     """
     _encode_into(rows, packed := bytearray())
     data, room = np.frombuffer(packed, np.uint8), 1_024
-    most, counts = len(data) // 2, np.zeros(len(rows), np.int32)
-    cells = Cells(np.empty(most, np.int32), np.empty(most, np.uint8), np.empty(most))
+    counts, cells = np.zeros(len(rows), np.int32), Cells.empty(len(data) // 2)
     while True:
         names, levels = _new_words(room), _new_words(room)
         if (size := _read(data, counts, cells, names, levels)) >= 0:
@@ -95,7 +98,8 @@ def _read(data: Bytes, counts: Codes, cells: Cells, names: Words, levels: Words)
     return size
 
 
-@njit(cache=True, inline="always")
+# Inlined by the compiler. Numba's own inlining counts references to the arrays at every call.
+@njit(cache=True, forceinline=True)
 def _whole(data: Bytes, at: int, width: int) -> np.uint64:
     value = np.uint64(0)
     for byte in range(width):
@@ -103,7 +107,7 @@ def _whole(data: Bytes, at: int, width: int) -> np.uint64:
     return value
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, forceinline=True)
 def _length(data: Bytes, at: int, short: int, most: int, long: int, skip: int) -> tuple[int, int]:
     """Of a map or a text, and where its content starts. For anything else, -1 and ``at``."""
     tag = np.int64(data[np.uint64(at)])
@@ -115,7 +119,7 @@ def _length(data: Bytes, at: int, short: int, most: int, long: int, skip: int) -
     return -1, at
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, forceinline=True)
 def _scalar(data: Bytes, at: int) -> tuple[int, float, int]:
     """Its kind or -1, its value, and where the next starts."""
     tag = int(np.int64(data[np.uint64(at)]))
@@ -133,7 +137,7 @@ def _scalar(data: Bytes, at: int) -> tuple[int, float, int]:
     return NUMBER if tag == _NIL else -1, np.nan, at + 1
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True, forceinline=True)
 def _number(data: Bytes, start: int, stop: int, spans: Ints, slots: Codes) -> int:
     """The number of a text, or -1 if it is new and there is no room."""
     hashed, mask = np.uint64(0), np.uint64(len(slots) - 2)

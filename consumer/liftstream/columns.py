@@ -15,7 +15,6 @@ Codes = NDArray[np.int32]
 Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int64]
-Texts = NDArray[np.object_]
 Selection = Ints | Bools | slice
 
 
@@ -99,7 +98,7 @@ class Timed(Table):
     time: Ints
 
 
-class _Numbering(dict[str, int]):
+class Numbering(dict[str, int]):
     def __missing__(self, word: str) -> int:
         self[word] = code = len(self)
         return code
@@ -120,7 +119,7 @@ class Labels(Table):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        numbering = _Numbering()
+        numbering = Numbering()
         codes = numbering.codes(texts)
         return cls(codes, list(numbering))
 
@@ -165,6 +164,6 @@ class Labels(Table):
     def _concat(cls, parts: Sequence[Self]) -> Self:
         if all(part.words == parts[0].words for part in parts):
             return cls(np.concatenate([part.codes for part in parts]), parts[0].words)
-        numbering = _Numbering()
+        numbering = Numbering()
         codes = np.concatenate([numbering.codes(part.words).take(part.codes) for part in parts])
         return cls(codes, list(numbering))

@@ -9,9 +9,20 @@ from numba import njit
 from numpy.typing import NDArray
 
 from liftstream.cells import BOOLEAN, TEXT, Cells, cells_of
-from liftstream.columns import Bools, Bytes, Codes, Floats, Hashes, Ints, Labels, Table
+from liftstream.columns import (
+    Bools,
+    Bytes,
+    Codes,
+    Floats,
+    Hashes,
+    Ints,
+    Labels,
+    Numbering,
+    Table,
+    hashes,
+)
 from liftstream.limits import MAX_NESTING
-from liftstream.mixing import mix
+from liftstream.mixing import scrambled
 
 Value = float | int | bool | str | None
 
@@ -34,17 +45,14 @@ def _leaves(row: Mapping[str, Any], prefix: str, depth: int) -> Iterator[tuple[s
 
 
 @njit(cache=True)
-def _gather(cells: Cells, counts: Codes, rows: Ints, levels: int) -> tuple[Cells, Ints]:
-    """The cells of some rows with their texts numbered anew, and each number's old level."""
+def _gather(cells: Cells, counts: Codes, rows: Ints, taken: Cells, levels: int) -> Ints:
+    """Takes the cells of some rows with their texts numbered anew. Returns each one's old level."""
     starts = np.zeros(len(counts) + 1, np.uint64)  # unsigned, which makes indexing quicker
     for row, count in enumerate(counts):
         starts[row + 1] = starts[row] + np.uint64(count)
-    size = 0
-    for row in rows:
-        size += counts[row]
-    taken = Cells(np.empty(size, np.int32), np.empty(size, np.uint8), np.empty(size, np.float64))
     new_level, old_level = np.full(levels, -1), np.empty(levels, np.int64)
-    (names, kinds, values), filled, found = cells, np.uint64(0), 0
+    (names, kinds, values), (new_names, new_kinds, new_values) = cells, taken
+    filled, found = np.uint64(0), 0
     for row in rows:
         for cell in range(starts[row], starts[row + 1]):
             value, kind = values[cell], kinds[cell]
@@ -54,13 +62,33 @@ def _gather(cells: Cells, counts: Codes, rows: Ints, levels: int) -> tuple[Cells
                     new_level[level], old_level[found] = found, level
                     found += 1
                 value = new_level[level]
-            taken.names[filled], taken.kinds[filled], taken.values[filled] = (
-                names[cell],
-                kind,
-                value,
-            )
+            new_names[filled], new_kinds[filled], new_values[filled] = names[cell], kind, value
             filled += np.uint64(1)
-    return taken, old_level[:found]
+    return old_level[:found]
+
+
+@njit(cache=True)
+def _renumber(kinds: Bytes, values: Floats, numbers: Codes, renumbered: Floats) -> None:
+    for cell in range(len(kinds)):
+        is_text = kinds[cell] == TEXT
+        renumbered[cell] = numbers[np.uint64(values[cell])] if is_text else values[cell]
+
+
+@njit(cache=True)
+def _digests(cells: Cells, counts: Codes, name_hashes: Hashes, level_hashes: Hashes) -> Hashes:
+    (names, kinds, values), cell = cells, np.uint64(0)
+    digests = np.empty(len(counts), np.uint64)
+    for row, count in enumerate(counts):
+        total = np.uint64(0)
+        for _ in range(count):
+            if kinds[cell] == TEXT:
+                content = level_hashes[np.uint64(values[cell])]
+            else:  # adding zero turns -0.0 into 0.0
+                content = np.float64(values[cell] + 0.0).view(np.uint64)
+            total += scrambled(name_hashes[np.uint32(names[cell])] + content + kinds[cell])
+            cell += np.uint64(1)
+        digests[row] = total
+    return digests
 
 
 class Features(Table):
@@ -120,36 +148,33 @@ class Features(Table):
         whole = (self.values == np.floor(self.values)) & (np.abs(self.values) <= 2**53)
         cells[whole] = self.values[whole].astype(np.int64)
         cells[self.kinds == BOOLEAN] = self.values[self.kinds == BOOLEAN] != 0
-        cells[self.kinds == TEXT] = self._texts().texts()
+        levels = self.values[self.kinds == TEXT].astype(np.int64)
+        cells[self.kinds == TEXT] = np.array(self.levels, object).take(levels)
         pairs = zip(self.names.texts(), cells.tolist(), strict=True)
         return [dict(sorted(islice(pairs, count))) for count in self.counts.tolist()]
 
     def digests(self) -> Hashes:
         """A hash of each row's content."""
-        content = (self.values + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-        content[self.kinds == TEXT] = self._texts().hashes()
-        totals = np.zeros(len(content) + 1, np.uint64)
-        np.cumsum(mix(self.names.hashes() + content + self.kinds), out=totals[1:])
-        ends = np.cumsum(self.counts)
-        return totals.take(ends) - totals.take(ends - self.counts)
+        return _digests(self._cells(), self.counts, hashes(self.names.words), hashes(self.levels))
 
     def take(self, rows: NDArray[Any]) -> Self:
         counts = self.counts.take(rows)
-        cells = Cells(self.names.codes, self.kinds, self.values)
-        taken, levels = _gather(cells, self.counts, rows.astype(np.int64), len(self.levels))
+        taken = Cells.empty(counts.sum())
+        rows = rows.astype(np.int64, copy=False)
+        used = _gather(self._cells(), self.counts, rows, taken, len(self.levels))
         names = Labels.used(taken.names, self.names.words)
-        return type(self)(
-            counts, names, taken.kinds, taken.values, [self.levels[i] for i in levels]
-        )
+        levels = [self.levels[level] for level in used.tolist()]
+        return type(self)(counts, names, taken.kinds, taken.values, levels)
 
     @classmethod
     def _concat(cls, parts: Sequence[Self]) -> Self:
-        kinds = np.concatenate([part.kinds for part in parts])
-        values = np.concatenate([part.values for part in parts])
-        texts = Labels.concat([part._texts() for part in parts])
-        values[kinds == TEXT] = texts.codes
+        kinds, numbering = np.concatenate([part.kinds for part in parts]), Numbering()
+        values, start = np.empty(len(kinds)), 0
+        for part in parts:
+            _renumber(part.kinds, part.values, numbering.codes(part.levels), values[start:])
+            start += len(part.kinds)
         counts = np.concatenate([part.counts for part in parts])
-        return cls(counts, Labels.concat([p.names for p in parts]), kinds, values, texts.words)
+        return cls(counts, Labels.concat([p.names for p in parts]), kinds, values, list(numbering))
 
-    def _texts(self) -> Labels:
-        return Labels(self.values[self.kinds == TEXT].astype(np.int32), self.levels)
+    def _cells(self) -> Cells:
+        return Cells(self.names.codes, self.kinds, self.values)

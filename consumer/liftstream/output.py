@@ -1,10 +1,10 @@
 """What the stages hand to their runner."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from liftstream.blocks import Completion, EventBlock, PublishedModel, RowBlock
+from liftstream.records import Records
 from liftstream.status import Note
 from liftstream_schemas import Alert, Estimate, Evaluation, Joined, Reject, Score
 
@@ -16,9 +16,8 @@ class Output:
     models: list[PublishedModel] = field(default_factory=list)
     completions: dict[int, Completion] = field(default_factory=dict)  # by learn partition
     notes: list[Note] = field(default_factory=list)
-    joined: list[Joined] = field(default_factory=list)
-    # Each is made as it is read, and so can be read once.
-    scores: list[Iterator[Score]] = field(default_factory=list)
+    joined: list[Records[Joined]] = field(default_factory=list)
+    scores: list[Records[Score]] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
     evaluations: list[Evaluation] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)

@@ -4,10 +4,12 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 from msgspec import msgpack
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
-_NUMBERS, _TEXTS = 1, 2
+_NUMBERS, _TEXTS, _OFFSETS = 1, 2, 3
+_LONG = 1_000  # values, from which a column is worth narrowing
 
 
 def _extend(value: object) -> object:
@@ -17,13 +19,39 @@ def _extend(value: object) -> object:
         raise TypeError(f"{type(value).__name__} is neither plain data nor a numpy array")
     if value.dtype == object:
         return msgpack.Ext(_TEXTS, msgpack.encode(value.tolist()))
-    content = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+    flat = np.ascontiguousarray(value).reshape(-1)
+    if value.ndim == 1 and len(flat) >= _LONG and (narrow := _narrowed(flat)):
+        return msgpack.Ext(_OFFSETS, msgpack.encode((value.dtype.str, *narrow)))
+    content = flat.view(np.uint8).data
     return msgpack.Ext(_NUMBERS, msgpack.encode((value.dtype.str, value.shape, content)))
+
+
+def _narrowed(column: NDArray[Any]) -> tuple[int, str, memoryview] | None:
+    """Its least bit pattern and each one's distance from that, if the distances take less room.
+
+    Codes, counts, times, offsets and constant columns all do, and are a third of a block."""
+    if column.itemsize not in (4, 8):
+        return None
+    words = column.view(f"u{column.itemsize}")
+    limit = 1 << 4 * column.itemsize
+    if abs(int(words[0]) - int(words[-1])) >= limit:
+        return None
+    least = words.min()
+    if (span := int(words.max() - least)) >= limit:
+        return None
+    distances = words.astype(kind := np.min_scalar_type(span))
+    distances -= least.astype(kind)
+    return int(least), kind.str, distances.data
 
 
 def _restore(code: int, data: memoryview) -> object:
     if code == _TEXTS:
         return np.array(msgpack.decode(data, type=list[str]), dtype=object)
+    if code == _OFFSETS:
+        dtype, least, kind, content = msgpack.decode(data, type=tuple[str, int, str, memoryview])
+        words = np.frombuffer(content, kind).astype(f"u{np.dtype(dtype).itemsize}")
+        words += words.dtype.type(least)
+        return words.view(dtype)
     dtype, shape, content = msgpack.decode(data, type=tuple[str, list[int], memoryview])
     # The copy is aligned and writable, so that each kernel is compiled once.
     return np.frombuffer(content, dtype).reshape(shape).copy()

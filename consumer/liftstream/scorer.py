@@ -21,14 +21,13 @@ from liftstream.kafka.topics import Topics
 from liftstream.learn import guard, tables
 from liftstream.learn.model import ExportedModel
 from liftstream.learn.predictor import Predictor
-from liftstream.score.card import Scorecard, marked
+from liftstream.records import Records
+from liftstream.score.card import Name, Scorecard, blank_cards, marked
 from liftstream.score.decisions import NO_KEYS
 from liftstream.times import wall_clock
 from liftstream_schemas import Answer
 
 POLL_SECONDS, RETRY_SECONDS = 0.1, 1.0
-
-Name = tuple[str, str]  # an experiment and a metric
 
 
 class Scorer:
@@ -44,6 +43,7 @@ class Scorer:
         self._clients, self._topic = Clients(self._config), Topics(self._config).models
         self._metrics = list(self._config.metrics)
         self._cards: dict[Name, Scorecard] = {}
+        self._blank_card = blank_cards(self._config)
         self._refusals: dict[Name, str] = {}
         self.failure: Exception | None = None
         """Why it cannot read the models now, if it cannot."""
@@ -119,7 +119,7 @@ class Scorer:
         if name[1] not in self._metrics:
             hint = suggestion(str(metric), self._metrics)
             raise InputError(f"There is no metric called {metric!r}. {hint}")
-        return Scorecard(self._config, name)
+        return self._blank_card(name)
 
     def _follow(self) -> None:
         while not self._closed.is_set():
@@ -140,7 +140,7 @@ class Scorer:
                     "Check `name`, and start the worker first."
                 )
             for experiment in self._config.experiments:  # loads the kernels that draw from a split
-                _answers(Scorecard(self._config, (experiment, self._metrics[0])), None, 1, [""])
+                _answers(self._blank_card((experiment, self._metrics[0])), None, 1, [""])
             feed = ModelFeed(reader, self._topic)
             latest = {self._use(model) for model in feed.news()}
             self._cards = {name: card for name, card in self._cards.items() if name in latest}
@@ -169,9 +169,8 @@ class Scorer:
 
 def _answers(card: Scorecard, raw: Floats | None, n: int, units: list[str] | None) -> list[Answer]:
     keys, times = hashes(units) if units else NO_KEYS, np.array([wall_clock()] * n)
-    missing = marked(*card.predictor.missing(raw)) if card.predictor and raw is not None else None
-    columns = card.columns(units or [""] * n, raw, times, keys)
-    return list(map(Answer, *columns, missing or [()] * n))
+    missing = marked(*card.predictor.missing(raw)) if card.predictor and raw is not None else ()
+    return list(Records(Answer, [*card.fields(units or [""] * n, raw, times, keys), missing]))
 
 
 def _row(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import random
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -10,7 +11,11 @@ from liftstream.features import Features
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.reader import Reader, Recipe
 from liftstream.join.records import fields_of
+from liftstream.packing import pack, unpack
+from liftstream.records import Records
+from liftstream.texts import Texts
 from liftstream.times import parse_alike_times, parse_time
+from liftstream_schemas import Joined
 from tests.support.app import encoded
 from tests.support.events import METRICS
 from tests.support.stages import make_config
@@ -18,6 +23,7 @@ from tests.support.stages import make_config
 # Each width that MessagePack has for a whole number or a text, from both sides.
 WHOLE = [s * 2**k + d for k in (5, 7, 8, 15, 16, 31, 32, 63, 64) for s in (1, -1) for d in (-1, 0)]
 TEXTS = ["", "é", "1", *("x" * n for n in (31, 32, 255, 256, 65_535, 65_536))]
+AWKWARD = ["", "\n", "\\n", '"', "\x00", "\u2028", "é", "😀", "x" * 1_000, "plain"]
 VALUES = [*WHOLE, *TEXTS, 0, -0.0, 1.5e300, 5e-324, True, False, None, math.nan, -math.inf]
 
 
@@ -87,3 +93,44 @@ def test_what_is_read_does_not_depend_on_the_shape_that_earlier_batches_taught()
         )
         assert fields_of(quick.taken[0].table) == fields_of(plain.taken[0].table)
         assert quick.failures == {k: why for k, why in plain.failures.items() if k < len(records)}
+
+
+def test_texts_stay_as_they_were_through_cutting_joining_and_packing():
+    rng = np.random.default_rng(0)
+    given = [AWKWARD[at] for at in rng.integers(len(AWKWARD), size=3_000)]
+    texts = Texts.concat([Texts.of(given[:7]), Texts.of([]), Texts.of(given[7:])])
+    for rows in (rng.integers(len(given), size=2_000), np.arange(0)):
+        taken, expected = unpack(pack(texts[rows]), Texts), [given[row] for row in rows]
+        assert taken.texts() == expected
+        assert taken.are_given().tolist() == list(map(bool, expected))
+
+
+@pytest.mark.parametrize("arms", [["\n"], ["a", '"']])
+@pytest.mark.parametrize("count", [1, len(AWKWARD)])
+def test_records_are_encoded_by_columns_as_each_is_alone(arms, count):
+    texts, numbers = AWKWARD[:count], [1.5e300, math.nan, -0.0, None, *range(6)][:count]
+    by_arm = dict.fromkeys(arms, numbers)
+    records = Records(Joined, ["new\nline", texts, Texts.of(texts), (), by_arm, None, numbers])
+    expected = [
+        Joined("new\nline", text, text, (), dict.fromkeys(arms, number), None, number)
+        for text, number in zip(texts, numbers, strict=True)
+    ]
+    assert list(records) == expected
+    assert list(records.column("unit")) == texts
+    assert list(records.json_messages()) == list(map(msgspec.json.encode, expected))
+    assert records.json_lines() == msgspec.json.Encoder().encode_lines(expected)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "f4", "i8", "u8", "f8", ">i8", "M8[s]"])
+@pytest.mark.parametrize("span", [0, 255, 256, 2**16 - 1, 2**16, 2**32 - 1, 2**32])
+def test_a_narrowed_column_keeps_every_bit(dtype, span):
+    size, rng = np.dtype(dtype).itemsize, np.random.default_rng(span)
+    top = 2 ** (8 * size)
+    for least in (0, 250, top // 2 - 3, top - 1 - span, top - 3):
+        distances = [0, span, *rng.integers(span + 1, size=2_000).tolist()]
+        column = np.array([(least + d) % top for d in distances], f"u{size}").view(dtype)
+        found = unpack(packed := pack(column))
+        assert (found.dtype, found.tobytes()) == (column.dtype, column.tobytes())
+        assert found.flags.writeable
+        if span < 2 ** (4 * size) and least + span < top:
+            assert len(packed) < 0.51 * column.nbytes

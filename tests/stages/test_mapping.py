@@ -161,7 +161,7 @@ def test_the_first_mapping_that_can_read_a_record_takes_it_alone():
     recipe = Recipe.of(make_config(metrics=METRICS, outcomes=tables), "events")
     values = list(map(encoded, [BOUGHT, BOUGHT | {"unit": None, "user": "u2"}]))
     reading = Reader(recipe, "events", 0, None).read(Messages(values, np.arange(2)), 0)
-    assert [list(taken.table.unit) for taken in reading.taken] == [["u1"], ["u2"]]
+    assert [taken.table.unit.texts() for taken in reading.taken] == [["u1"], ["u2"]]
     assert reading.failures == {}
 
 

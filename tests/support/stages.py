@@ -1,5 +1,7 @@
 """The stages wired as a worker wires them, with each poll, delivery and restart up to the test."""
 
+from itertools import chain
+
 import msgspec
 import numpy as np
 
@@ -134,4 +136,5 @@ class Stages:
             for partition, block in enumerate(deal_rows(rows, partitions)):
                 self._rows[partition].append(pack(block))
         for kind, records in self.records.items():
-            records += msgspec.to_builtins(getattr(output, kind))
+            found = list(chain(*output.joined)) if kind == "joined" else getattr(output, kind)
+            records += msgspec.to_builtins(found)

@@ -71,7 +71,7 @@ def warnings(config: Config, samples: Sequence[Sample]) -> Iterator[str]:
             yield f"metrics.{name}.event: no sampled outcome is {metric.events[0]!r}. {hint}"
     for kind in ("outcomes", "profiles"):
         if matched(samples, kind) == 0:
-            ours, theirs = assignments.unit[0], merged(samples, kind).unit[0]
+            ours, theirs = assignments.unit.texts()[0], merged(samples, kind).unit.texts()[0]
             yield (
                 f"{kind}.unit: none of the sampled {kind} has the unit of a sampled assignment. "
                 f"Is {theirs!r} the same kind of id as {ours!r}?"

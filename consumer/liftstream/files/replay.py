@@ -20,6 +20,7 @@ from liftstream.files.progress import progress
 from liftstream.files.recording import Recording
 from liftstream.learn.configured import check_estimators
 from liftstream.output import Output
+from liftstream.records import Records
 from liftstream.state.store import Store
 from liftstream.status import Raised
 from liftstream.tally import Tally
@@ -58,8 +59,10 @@ class Results:
 
     def write(self, output: Output) -> None:
         for name, file in self._files.items():
-            records = chain(*output.scores) if name == "scores" else getattr(output, name)
-            file.write(json.Encoder().encode_lines(records))
+            if name in ("joined", "scores"):
+                file.writelines(map(Records.json_lines, getattr(output, name)))
+            else:
+                file.write(json.Encoder().encode_lines(getattr(output, name)))
         self.estimates |= {
             (e.experiment, e.metric, e.arm, e.estimator): e for e in output.estimates
         }

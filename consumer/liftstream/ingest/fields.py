@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache
 from typing import Any
@@ -24,10 +25,10 @@ def where_from(mapping: Input, name: str) -> str:
 
 def texts(values: list[Any]) -> list[str]:
     """17 is "17", and true is "true"."""
-    kinds = set(map(type, values))
-    if kinds <= {str}:
+    with suppress(TypeError):
+        "".join(values)  # the quickest proof that all are text
         return values
-    if kinds <= {str, int}:
+    if set(map(type, values)) <= {str, int}:
         return list(map(str, values))
     return ["" if v is None else str(v).lower() if type(v) is bool else str(v) for v in values]
 

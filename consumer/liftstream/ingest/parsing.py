@@ -20,6 +20,7 @@ Failures = dict[int, str]  # reasons, by row
 Deserialize = Callable[[Messages, int], Any]
 """Reads the message at a position. Raises ``ValueError`` if that will never be possible."""
 
+_SURELY_SMALL = MAX_RECORD_BYTES // 6  # escapes can make text six times longer in JSON
 _UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError)
 
 
@@ -64,12 +65,12 @@ class Parser:
             self._shape = Shape(codec.Decoder, roots, features)
 
     def parse(self, messages: Messages) -> Parsed:
-        values = [value or b"" for value in messages.values]
-        sizes = np.fromiter(map(len, values), np.int64, len(values))
-        is_large = 6 * sizes > MAX_RECORD_BYTES  # escapes can make text six times longer in JSON
-        if self._shape and not is_large.any() and (structs := self._shape.decode(values)):
+        is_small = max(map(len, filter(None, messages.values)), default=0) <= _SURELY_SMALL
+        if self._shape and is_small and (structs := self._shape.decode(messages.values)):
             positions = np.arange(len(structs))
             return Parsed(structs, positions, positions << 32, {})
+        values = [value or b"" for value in messages.values]
+        sizes = np.fromiter(map(len, values), np.int64, len(values))
         refused = dict.fromkeys(np.flatnonzero(sizes == 0).tolist(), "the message is empty")
         for position in np.flatnonzero(sizes > MAX_MESSAGE_BYTES).tolist():
             values[position], refused[position] = b"", f"it is over {MAX_MESSAGE_BYTES:,} bytes"
@@ -83,7 +84,7 @@ class Parser:
             if self._format == "json":
                 _allow_nan(values, found, failures)
         parsed = _flattened(found, failures | refused)
-        for row in np.flatnonzero(is_large[parsed.positions]).tolist():
+        for row in np.flatnonzero(sizes[parsed.positions] > _SURELY_SMALL).tolist():
             for reason in each(check_size, [parsed.documents[row]], None)[1].values():
                 parsed.documents[row], parsed.failures[row] = {}, reason
         if self._shape:

@@ -39,10 +39,10 @@ class Shape:
         self._names: dict[str, Names] = {root: {} for root in features}
         self._decode = self._new_decode(self._names)
 
-    def decode(self, values: Sequence[bytes]) -> list[Any] | None:
+    def decode(self, values: Sequence[bytes | None]) -> list[Any] | None:
         try:
             documents = list(map(self._decode, values))
-        except (ValueError, OverflowError, RecursionError, msgspec.MsgspecError):
+        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError):
             return None
         if not all(self._names.values()):
             self.learn(documents[:SAMPLE])
@@ -53,11 +53,11 @@ class Shape:
         if names != self._names:
             self._names, self._decode = names, self._new_decode(names)
 
-    def _new_decode(self, names: dict[str, Names]) -> Callable[[bytes], Any]:
+    def _new_decode(self, names: dict[str, Names]) -> Callable[[Any], Any]:
         types: dict[str, Any] = dict.fromkeys(self._roots, Any)
         for root in filter(names.get, names):
             types[root] = _struct(dict.fromkeys(names[root], _FEATURE), strict=True) | None
-        decode: Callable[[bytes], Any] = self._decoder(_struct(types, strict=False)).decode
+        decode: Callable[[Any], Any] = self._decoder(_struct(types, strict=False)).decode
         return decode
 
 

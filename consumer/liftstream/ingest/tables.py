@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from liftstream.blocks import Assignments, Events, Kind, Origins, Outcomes, Profiles
-from liftstream.columns import Labels, hashes
+from liftstream.columns import Floats, Labels, hashes
 from liftstream.config.inputs import Input
 from liftstream.ingest import fields
 from liftstream.ingest.lookup import Lookup
 from liftstream.ingest.parsing import Failures, times_of
+from liftstream.texts import Texts
 
 
 def build(
@@ -33,16 +34,16 @@ def build(
 
     times, unfit = fields.converted(mapping, "time", lookup, as_times)
     failures = unfit | failures
-    common = np.asarray(times), hashes(units), np.array(units, object)
+    common = np.asarray(times), hashes(units), Texts.of(units)
 
     if kind == "outcomes":
         events = Labels.of(fields.texts(column("event")))
-        values = np.array(column("value"), np.float64)
+        values = _numbers(column("value"))
         for row in np.flatnonzero(events.among(valued) & np.isnan(values)).tolist():
             failures.setdefault(
                 row, f"{fields.where_from(mapping, 'value')} is missing, and a metric needs it"
             )
-        ids = np.array(fields.texts(column("id")), object)
+        ids = Texts.of(fields.texts(column("id")))
         return Outcomes(*common, events, values, ids, origins), failures
 
     features, unfit = fields.features(kind, mapping, lookup)
@@ -53,5 +54,11 @@ def build(
     arms, propensities = Labels.repeat("", len(units)), np.full(len(units), np.nan)
     if kind == "assignments":
         arms = Labels.of(fields.texts(column("arm")))
-        propensities = np.array(column("propensity"), np.float64)
+        propensities = _numbers(column("propensity"))
     return Assignments(*common, experiments, arms, propensities, features, origins), failures
+
+
+def _numbers(values: list[float | None]) -> Floats:
+    """NaN for None, which numpy is slow to convert."""
+    is_absent = values[:1] == [None] and values.count(None) == len(values)
+    return np.full(len(values), np.nan) if is_absent else np.array(values, np.float64)

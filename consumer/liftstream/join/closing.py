@@ -48,8 +48,8 @@ def close(holdings: Holdings, won: Windows | None, target: int, output: Output) 
         state.tally.unobserved += len(due) - len(observed)
         y, matched = aggregate(exposure, outcomes, metric, config.retention)
         used[matched] = True
-        if config.output.joined:
-            output.joined += records.joined(observed, name, y)
+        if config.output.joined and observed:
+            output.joined.append(records.joined(observed, name, y))
         closed_at = np.maximum(exposure.time + metric.window, earliest)
         rows.append(
             Rows(

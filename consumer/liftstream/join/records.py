@@ -7,23 +7,14 @@ import numpy as np
 from liftstream.blocks import Assignments, Events, Outcomes
 from liftstream.columns import Floats
 from liftstream.join.tables import Windows
+from liftstream.records import Records
 from liftstream.times import format_times
 from liftstream_schemas import Joined, Reject
 
 
-def joined(windows: Windows, metric: str, y: Floats) -> list[Joined]:
-    return list(
-        map(
-            Joined,
-            windows.experiment.texts(),
-            [metric] * len(windows),
-            windows.unit.tolist(),
-            format_times(windows.exposure.time),
-            windows.features.dicts(),
-            windows.arm.texts(),
-            _nullable(y),
-        )
-    )
+def joined(windows: Windows, metric: str, y: Floats) -> Records[Joined]:
+    subject = windows.experiment.texts(), metric, windows.unit, format_times(windows.exposure.time)
+    return Records(Joined, [*subject, windows.features.dicts(), windows.arm.texts(), _nullable(y)])
 
 
 def rejects(events: Events, reason: str) -> list[Reject]:
@@ -35,7 +26,7 @@ def rejects(events: Events, reason: str) -> list[Reject]:
 def fields_of(events: Events) -> list[dict[str, Any]]:
     """Each record in the default shape, in which it could be sent again."""
     columns: dict[str, list[Any]] = {
-        "unit": events.unit.tolist(),
+        "unit": events.unit.texts(),
         "time": format_times(events.time),
     }
     if isinstance(events, Assignments):
@@ -45,7 +36,7 @@ def fields_of(events: Events) -> list[dict[str, Any]]:
         columns["features"] = events.features.dicts()
     else:
         columns["event"], columns["value"] = events.event.texts(), _nullable(events.value)
-        columns["id"] = [text or None for text in events.id]
+        columns["id"] = [text or None for text in events.id.texts()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

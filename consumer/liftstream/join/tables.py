@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 
 from liftstream.blocks import Assignments, Outcomes
-from liftstream.columns import Floats, Hashes, Ints, Labels, Texts, Timed, hashes, order_by
+from liftstream.columns import Floats, Hashes, Ints, Labels, Timed, hashes, order_by
 from liftstream.features import Features
 from liftstream.join.ticks import ticks
 from liftstream.mixing import mix
 from liftstream.state.index import Keyed
+from liftstream.texts import Texts
 
 # What became of a held outcome on its arrival.
 ACCEPTED, REPEAT, LATE = 0, 1, 2
@@ -92,10 +93,10 @@ class HeldOutcomes(Keyed):
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> Self:
-        event, has_id = outcomes.event.hashes(), outcomes.id != ""
+        event, has_id = outcomes.event.hashes(), outcomes.id.are_given()
         identity = np.zeros(len(outcomes), np.uint64)
         identity[has_id] = mix(
-            mix(outcomes.key ^ event)[has_id] ^ hashes(outcomes.id[has_id].tolist())
+            mix(outcomes.key ^ event)[has_id] ^ hashes(outcomes.id[has_id].texts())
         )
         fate = np.full(len(outcomes), ACCEPTED)
         return cls(outcomes.time, outcomes.key, event, outcomes.value, identity, fate)

@@ -41,7 +41,11 @@ _CONSUMER_FIXED = {
     "partition.assignment.strategy": "range",  # shares out each stage evenly
 }
 # No compression, since some clients could not read the scores without a further library.
-_PRODUCER_DEFAULTS = {"transaction.timeout.ms": 10_000, "queue.buffering.max.messages": 0}
+_PRODUCER_DEFAULTS = {
+    "transaction.timeout.ms": 10_000,
+    "queue.buffering.max.messages": 0,
+    "linger.ms": 100,  # for full batches; a commit sends the rest at once
+}
 _PRODUCER_FIXED = {"enable.idempotence": True, "acks": "all", "partitioner": "murmur2_random"}
 _ALL_FIXED = {"allow.auto.create.topics": False}
 _RESERVED = {

@@ -46,7 +46,7 @@ class Committer:
         (config, topics, *_, codecs), producer = self._application, self._producer
         started = time.monotonic()
         producer.begin_transaction()
-        publish(output, producer.produce, topics, config.partitions, codecs.encoder)
+        publish(output, producer.produce, topics, config.partitions, codecs)
         for task in tasks:
             task.log(producer.produce)
         # All offsets, every time: they fence a worker that has lost its tasks, and they make a

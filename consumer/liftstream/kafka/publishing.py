@@ -1,7 +1,9 @@
 """Turns the stages' output into messages."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections import deque
+from collections.abc import Iterator
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from msgspec import json
@@ -11,21 +13,22 @@ from liftstream.blocks import EventBlock, RowBlock
 from liftstream.columns import Table
 from liftstream.dealing import deal_events, deal_rows, tables
 from liftstream.kafka.changelog import Produce
-from liftstream.kafka.codecs import Encoders
+from liftstream.kafka.codecs import Codecs
 from liftstream.kafka.models import model_messages
 from liftstream.kafka.topics import Topics
 from liftstream.output import Output
 from liftstream.packing import pack
+from liftstream.records import Records
 from liftstream.state.store import PART_BYTES
 from liftstream.status import Raised, Standing
-from liftstream_schemas import Joined, Score
 
 COLUMN_BYTES = PART_BYTES * 8 // 10  # the rest of a message is for texts
 
 
 def publish(
-    output: Output, produce: Produce, topics: Topics, partitions: int, encoder: Encoders
+    output: Output, produce: Produce, topics: Topics, partitions: int, codecs: Codecs
 ) -> None:
+    encoder = codecs.encoder
     if output.event_blocks:
         for partition, events in enumerate(deal_events(output.event_blocks, partitions)):
             for value in _messages(events):
@@ -36,14 +39,10 @@ def publish(
                 produce(topics.rows, value, None, partition)
     for key, value in model_messages(output):
         produce(topics.models, value, key, 0)
-    by_unit: dict[str, Iterable[Score | Joined]] = {
-        topics.scores: chain(*output.scores),
-        topics.joined: output.joined,
-    }
-    for topic, records in by_unit.items():
-        encode = encoder(topic)
-        for record in records:
-            produce(topic, encode(record), record.unit)
+    for records in output.scores:
+        _produce_by_unit(produce, topics.scores, records, codecs)
+    for joined in output.joined:
+        _produce_by_unit(produce, topics.joined, joined, codecs)
     for estimate in output.estimates:
         name = estimate.experiment, estimate.metric, estimate.arm, estimate.estimator
         produce(topics.estimates, encoder(topics.estimates)(estimate), json.encode(name))
@@ -60,6 +59,11 @@ def publish(
         produce(
             topics.rejects, encoder(topics.rejects)(reject), f"{reject.topic}/{reject.partition}"
         )
+
+
+def _produce_by_unit(produce: Produce, topic: str, records: Records[Any], codecs: Codecs) -> None:
+    sending = map(produce, repeat(topic), codecs.messages(topic, records), records.column("unit"))
+    deque(sending, maxlen=0)  # runs it, with no step of Python's for each record
 
 
 def _messages(block: EventBlock | RowBlock) -> Iterator[bytes]:

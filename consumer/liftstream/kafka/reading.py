@@ -49,9 +49,12 @@ def _place(message: Message) -> Place:
 
 
 def as_input(messages: list[Message]) -> Messages:
+    offsets = np.arange(len(messages)) + (messages[0].offset() or 0)
+    if offsets[-1] != messages[-1].offset():  # there are gaps
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
     return Messages(
         list(map(Message.value, messages)),
-        np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
+        offsets,
         arrival=lambda at: max(messages[at].timestamp()[1], 0) * 1_000 or None,
         key=lambda at: messages[at].key(),
         headers=lambda at: list(dict(messages[at].headers() or ()).items()),

@@ -1,33 +1,35 @@
 """Makes the scores of one experiment and metric, for the worker and for ``Scorer`` alike."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import compress, repeat
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from itertools import compress
 
 import numpy as np
 
 from liftstream.columns import Bools, Floats, Hashes, Ints, hashes
 from liftstream.config import Config
 from liftstream.learn.predictor import Predictor
+from liftstream.limits import MAX_EXPERIMENTS
 from liftstream.mixing import mix
 from liftstream.score.decisions import Rules, decide
 
-Column = Iterable[Any]
-_UNSCORED: tuple[Column, ...] = (repeat(None),) * 7
-_UNDRAWN: tuple[Column, ...] = (repeat(None),) * 2
+Name = tuple[str, str]  # an experiment and a metric
+
+_UNSCORED: tuple[object, ...] = (None,) * 7
+_UNDRAWN: tuple[object, ...] = (None,) * 2
 
 
 class Scorecard:
     def __init__(
         self,
         config: Config,
-        name: tuple[str, str],
+        name: Name,
         treatments: Sequence[str] = (),
         predictor: Predictor | None = None,
     ) -> None:
         (experiment, metric), self.predictor = name, predictor
-        self._name, settings = (repeat(experiment), repeat(metric)), config.experiment(experiment)
+        self._name, settings = name, config.experiment(experiment)
         arms = [settings.control, *sorted({*treatments, *settings.arms} - {settings.control})]
         # An arm has a name a step before it has a column.
         self._treatments = treatments = treatments[: predictor.treatments if predictor else 0]
@@ -45,7 +47,7 @@ class Scorecard:
             float(settings.exploration),
             int(mix(hashes([experiment])).view(np.int64)[0]),
         )
-        self._version = repeat(predictor.version if predictor else None)
+        self._version = predictor.version if predictor else None
 
     def costs(self, time: int) -> list[float]:
         """Of the modelled arms. One that the split has retired by then costs infinitely much."""
@@ -54,8 +56,8 @@ class Scorecard:
         costs: list[float] = np.where(planned > 0, rules.cost, np.inf)[places].tolist()
         return costs
 
-    def columns(self, units: Column, raw: Floats | None, times: Ints, keys: Hashes) -> list[Column]:
-        """The fields of ``Score``. With the units' ``keys``, an arm is drawn for each."""
+    def fields(self, units: object, raw: Floats | None, times: Ints, keys: Hashes) -> list[object]:
+        """Of ``Score``, for ``Records``. With the units' ``keys``, an arm is drawn for each."""
         if self.predictor and raw is not None:
             uplift, low, high, no_data, estimator = self.predictor.predict_with_interval(raw)
         else:
@@ -67,30 +69,30 @@ class Scorecard:
                 _by_arm(self._treatments, is_ready, uplift),
                 _by_arm(self._treatments, is_ready, low),
                 _by_arm(self._treatments, is_ready, high),
-                map(self._named, best.tolist()),
+                list(map(self._named, best.tolist())),
                 marked(self.modelled, no_data),
-                repeat(estimator),
+                estimator,
                 self._version,
             )
         if len(keys) and len(self._arms) > 1:
-            drawn = map(self._named, arms.tolist()), chances.tolist()
+            drawn = list(map(self._named, arms.tolist())), chances.tolist()
         return [*self._name, units, *scored, *drawn]
 
 
-def marked(names: list[str], marks: Bools) -> Iterable[tuple[str, ...]]:
-    """For each row, the names of its marked columns."""
+def blank_cards(config: Config) -> Callable[[Name], Scorecard]:
+    """For experiments without a model. Only so many are kept, since a request may name any."""
+    return lru_cache(MAX_EXPERIMENTS)(partial(Scorecard, config))
+
+
+def marked(names: list[str], marks: Bools) -> list[tuple[str, ...]] | tuple[()]:
+    """For each row, the names of its marked columns; or one empty tuple that stands for all."""
+    if not np.count_nonzero(marks):
+        return ()
     found: list[tuple[str, ...]] = [()] * len(marks)
-    if np.count_nonzero(marks):
-        for row in set(marks.nonzero()[0].tolist()):
-            found[row] = tuple(compress(names, marks[row].tolist()))
+    for row in set(marks.nonzero()[0].tolist()):
+        found[row] = tuple(compress(names, marks[row].tolist()))
     return found
 
 
-def _by_arm(
-    arms: Sequence[str], is_ready: list[bool], values: Floats
-) -> Iterable[dict[str, float]]:
-    if len(arms) == 1:  # twice as fast, for the usual case
-        arm = arms[0]
-        return ({arm: value} for value in values.ravel().tolist())
-    rows = values.tolist() if all(is_ready) else values[:, is_ready].tolist()
-    return map(dict, map(zip, repeat(list(compress(arms, is_ready))), rows))
+def _by_arm(arms: Sequence[str], is_ready: list[bool], values: Floats) -> dict[str, list[float]]:
+    return dict(compress(zip(arms, values.T.tolist(), strict=True), is_ready))

@@ -6,17 +6,17 @@ from liftstream.learn.alerts import lapse
 from liftstream.learn.configured import plugins
 from liftstream.learn.predictor import Predictor
 from liftstream.output import Output
-from liftstream.score.card import Scorecard
+from liftstream.records import Records
+from liftstream.score.card import Name, Scorecard, blank_cards
 from liftstream.score.decisions import NO_KEYS
 from liftstream_schemas import Score
-
-Name = tuple[str, str]  # an experiment and a metric
 
 
 class Scoring:
     def __init__(self, config: Config) -> None:
         self._config, self._plugins = config, plugins(config)
         self._cards: dict[Name, Scorecard] = {}
+        self._blank_card = blank_cards(config)
         self._told: set[tuple[Name, str]] = set()
 
     def use(self, model: PublishedModel) -> None:
@@ -34,10 +34,10 @@ class Scoring:
                     self._score((experiment, metric), share, are_requests, output)
 
     def _score(self, name: Name, units: Assignments, deciding: bool, output: Output) -> None:
-        card = self._cards.get(name) or Scorecard(self._config, name)
+        card = self._cards.get(name) or self._blank_card(name)
         raw = card.predictor.catalog.matrix(units.features) if card.predictor else None
         keys = units.key if deciding else NO_KEYS
-        output.scores.append(map(Score, *card.columns(units.unit.tolist(), raw, units.time, keys)))
+        output.scores.append(Records(Score, card.fields(units.unit, raw, units.time, keys)))
         for label, reason in card.predictor.lapses.items() if card.predictor else ():
             if (name, label) not in self._told:
                 self._told.add((name, label))

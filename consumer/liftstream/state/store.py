@@ -17,9 +17,10 @@ T = TypeVar("T")
 PART_BYTES = 900_000  # an entry is held in parts, each of which fits a Kafka message
 
 # Nothing waits for the disk: a cache torn by a power cut fails its checksums, and is restored.
+# A rollback journal writes a new segment once, where a write-ahead log writes it twice.
 _SCHEMA = """
 PRAGMA page_size = 16384;
-PRAGMA journal_mode = WAL;
+PRAGMA journal_mode = PERSIST;
 PRAGMA synchronous = OFF;
 PRAGMA secure_delete = OFF;
 PRAGMA cache_size = -1024;
@@ -46,7 +47,8 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self._database = sqlite3.connect(folder / "state.db")
-        self._changed: dict[tuple[str, int], bool] = {}  # whether each part was there before
+        self._changed: dict[tuple[str, int], bytes | None] = {}
+        self._created: set[tuple[str, int]] = set()  # of those, the parts that are new
         self._obsolete: list[Path] = []
         self.checksum = 0  # of all entries
         with self._watching_for_damage():
@@ -86,7 +88,9 @@ class Store:
         new = 0 if value is None else _digest(key, part, value)
         if new == old:
             return
-        self._changed.setdefault((key, part), old != 0)
+        if not old and (key, part) not in self._changed:
+            self._created.add((key, part))
+        self._changed[key, part] = value
         self.checksum ^= old ^ new
         if value is None:
             self._query("DELETE FROM parts WHERE key = ? AND part = ?", (key, part))
@@ -99,10 +103,8 @@ class Store:
 
     def changes(self) -> Iterator[tuple[str, int, bytes | None]]:
         """The parts set or deleted since the last commit."""
-        query = "SELECT value FROM parts WHERE key = ? AND part = ?"
-        for (key, part), existed in self._changed.items():
-            (value,) = next(iter(self._query(query, (key, part))), (None,))
-            if existed or value is not None:
+        for (key, part), value in self._changed.items():
+            if value is not None or (key, part) not in self._created:
                 yield key, part, value
 
     def note(self, key: str, kind: type[T]) -> T | None:
@@ -119,6 +121,7 @@ class Store:
     def commit(self) -> None:
         self._database.commit()
         self._changed.clear()
+        self._created.clear()
         while self._obsolete:
             self._obsolete.pop().unlink()
 
