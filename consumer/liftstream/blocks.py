@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from liftstream.columns import Bytes, Floats, Hashes, Ints, Labels, Table, Timed
+from liftstream.columns import Bools, Bytes, Floats, Hashes, Ints, Labels, Table, Timed
 from liftstream.features import Features
 from liftstream.tally import Tally
 from liftstream.texts import Texts
@@ -49,6 +49,16 @@ class Profiles(Timed):
 
 
 Events = Assignments | Outcomes | Profiles
+
+
+class Unscored(Timed):
+    """Assignments and requests, with the features of their profiles."""
+
+    key: Hashes
+    unit: Texts
+    experiment: Labels
+    features: Features
+    is_request: Bools
 
 
 class Rows(Timed):

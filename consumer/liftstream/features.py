@@ -1,7 +1,7 @@
 """Raw features, stored as cells so that a row pays only for the features that it has."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -150,8 +150,11 @@ class Features(Table):
         cells[self.kinds == BOOLEAN] = self.values[self.kinds == BOOLEAN] != 0
         levels = self.values[self.kinds == TEXT].astype(np.int64)
         cells[self.kinds == TEXT] = np.array(self.levels, object).take(levels)
-        pairs = zip(self.names.texts(), cells.tolist(), strict=True)
-        return [dict(sorted(islice(pairs, count))) for count in self.counts.tolist()]
+        # By name, so that a row's order does not depend on how it was batched.
+        ranks = np.argsort(np.argsort(np.array(self.names.words, object)))
+        order = np.argsort(self.rows() * len(ranks) + ranks.take(self.names.codes), kind="stable")
+        pairs = zip(self.names[order].texts(), cells.take(order).tolist(), strict=True)
+        return list(map(dict, map(islice, repeat(pairs), self.counts.tolist())))
 
     def digests(self) -> Hashes:
         """A hash of each row's content."""

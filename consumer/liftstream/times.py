@@ -56,6 +56,8 @@ def parse_alike_times(values: list[Any]) -> Ints | None:
             moments = list(map(datetime.fromisoformat, values))
             since = map(sub, moments, repeat(_EPOCH if moments[0].tzinfo else _NAIVE_EPOCH))
             return np.fromiter(map(floordiv, since, repeat(_MICROSECOND)), np.int64, len(values))
+        if kinds == {str} and "".join(values).isdecimal() and min(map(len, values)) > 8:
+            values, kinds = list(map(int, values)), {int}
         if kinds in ({int}, {float}):
             numbers = np.array(values, np.int64 if kinds == {int} else np.float64)
             least, greatest = numbers.min(), numbers.max()

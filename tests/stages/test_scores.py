@@ -11,6 +11,7 @@ from liftstream.dealing import merge_events
 from liftstream.ingest.messages import Messages
 from liftstream.ingest.reader import Recipe
 from liftstream.ingest.stage import Ingest, Source
+from liftstream.join.stage import Join
 from liftstream.learn.model import Model
 from liftstream.output import Output
 from liftstream.score.stage import Scoring
@@ -48,7 +49,8 @@ def scores(folder, model, count, **experiment):
     )
     if model:
         scoring.use(model)
-    scoring.step(merge_events(output.event_blocks), output)
+    join = Join(config, 0, Store(folder / "join"), None)
+    scoring.step(list(join.to_score(merge_events(output.event_blocks))), output)
     return list(*output.scores)
 
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from msgspec import json
 
 from liftstream.blocks import Kind
 from liftstream.files.opening import format_of, json_lines
@@ -27,8 +26,8 @@ def read_events(path: Path, kind: Kind) -> Iterator[Messages]:
         done = 0
         with progress(f"Decoding {path.name}", sheet.rows) as show:
             for offsets, rows in records(sheet, kind):
-                yield _messages(list(map(json.encode, rows)), offsets)
-                show(done := done + len(rows))
+                yield _messages(list(rows.json_messages()), offsets)
+                show(done := done + len(offsets))
 
 
 def _messages(values: Sequence[bytes], offsets: Sequence[int]) -> Messages:

@@ -35,7 +35,7 @@ class Pipeline:
         output = Output()
         self._now += SECOND
         self.join.step(block, output)
-        self._scoring.step(self.join.to_score(block), output)
+        self._scoring.step(list(self.join.to_score(block)), output)
         self._learn.step(output.row_blocks, self._now, output)
         for model in output.models:
             self._scoring.use(model)

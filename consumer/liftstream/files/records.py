@@ -13,6 +13,7 @@ from liftstream.files.table.header import Wanted
 from liftstream.files.table.numbers import amounts, is_filled, numbers
 from liftstream.files.table.sheet import Column, Sheet
 from liftstream.files.table.spellings import checked_text
+from liftstream.records import Records
 
 WANTED: dict[Kind, Wanted] = {
     "assignments": Wanted(("unit", "experiment", "arm", "time"), ("propensity", "features"), True),
@@ -23,7 +24,7 @@ WANTED: dict[Kind, Wanted] = {
 _PREFIX = "features."
 
 
-def records(sheet: Sheet, kind: Kind) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+def records(sheet: Sheet, kind: Kind) -> Iterator[tuple[list[int], Records[Any]]]:
     """Batches of records, with the number of each one's line or row."""
     own = (*WANTED[kind].required, *WANTED[kind].optional)
     fields = {name: _field(column) for name, column in sheet.columns.items() if name in own}
@@ -32,15 +33,14 @@ def records(sheet: Sheet, kind: Kind) -> Iterator[tuple[list[int], list[dict[str
     values = {f"value {at}": each.value for at, each in enumerate(features.values())}
     texts = {f"text {at}": each.text for at, each in enumerate(features.values())}
     for batch in sheet.batches(fields | values | texts):
-        rows = batch.select(list(fields)).to_dicts()
+        columns: dict[str, Any] = {name: batch[name].to_list() for name in fields}
         if "features" in fields:
-            for row in rows:
-                row["features"] = _json(row["features"])
+            columns["features"] = list(map(_json, columns["features"]))
         elif features:
-            columns = [_cells(batch[v], batch[t]) for v, t in zip(values, texts, strict=True)]
-            for row, cells in zip(rows, zip(*columns, strict=True), strict=True):
-                row["features"] = dict(zip(features, cells, strict=True))
-        yield batch["number"].to_list(), rows
+            cells = (_cells(batch[v], batch[t]) for v, t in zip(values, texts, strict=True))
+            columns["features"] = dict(zip(features, cells, strict=True))
+        record = msgspec.defstruct("Record", columns)
+        yield batch["number"].to_list(), Records(record, list(columns.values()))
 
 
 def _field(column: Column) -> pl.Expr:
@@ -78,6 +78,8 @@ def _features(others: dict[str, Column], as_json: bool) -> dict[str, Column]:
 
 
 def _cells(values: pl.Series, texts: pl.Series) -> list[Any]:
+    if not values.null_count():
+        return values.to_list()
     pairs = zip(values.to_list(), texts.to_list(), strict=True)
     return [text if value is None else value for value, text in pairs]
 

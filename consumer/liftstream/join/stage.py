@@ -5,11 +5,12 @@ window plus ``keep``; outcomes before the horizon are gone. An assignment is *ta
 had closed before it came: it is used all the same, and its row goes out at once.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from msgspec import structs
+import numpy as np
 
-from liftstream.blocks import Assignments, EventBlock, Progress, RowBlock
+from liftstream.blocks import EventBlock, Progress, RowBlock, Unscored
 from liftstream.config import Config
 from liftstream.join.arrivals import enrol, file, hold
 from liftstream.join.closing import close, forget
@@ -73,16 +74,13 @@ class Join:
             watermark = max(self.watermark, self._target())
             output.alerts += state.outages.watch(state.inputs, self._config, watermark)
 
-    def to_score(self, block: EventBlock) -> EventBlock:
+    def to_score(self, block: EventBlock) -> Iterator[Unscored]:
         """The block's assignments and requests, with the profiles that have come so far."""
-
-        def completed(units: Assignments | None) -> Assignments | None:
-            if not units:
-                return None
-            features = self._holdings.profiles.complete(units.features, units.key, units.time)
-            return structs.replace(units, features=features)
-
-        return EventBlock([], completed(block.assignments), requests=completed(block.requests))
+        for units, are_requests in ((block.assignments, False), (block.requests, True)):
+            if units:
+                features = self._holdings.profiles.complete(units.features, units.key, units.time)
+                marks = np.full(len(units), are_requests)
+                yield Unscored(units.time, units.key, units.unit, units.experiment, features, marks)
 
     def save(self) -> None:
         self._holdings.save()

@@ -107,7 +107,7 @@ class Session:
             self._poll_idly(0)
             if self._assigned is not places or self._stopping():
                 return
-        share.start(self._scoring, wall_clock())
+        share.start(wall_clock())
         log.info("restored", partitions=len(places), seconds=round(time.monotonic() - started, 2))
         bulletin = Bulletin()
         while True:
@@ -119,7 +119,7 @@ class Session:
             self._trim(share, at_once=False)
             share.read_blocks()
             over, now = self._is_over(), wall_clock()
-            output = share.step(now)
+            output = share.step(self._scoring, now)
             self._vitals.stepped(output)
             if over or bulletin.is_due():
                 output.notes += bulletin.news(share.tasks.values())

@@ -62,7 +62,7 @@ class Share:
             self._changelogs.append(log)
         yield from restore(self._changelogs, self._member, self._reader, self._admin)
 
-    def start(self, scoring: Scoring, now: int) -> None:
+    def start(self, now: int) -> None:
         """Builds the stages over the restored stores, and reads on from where each left off."""
         config, topics, _, _, goal, codecs = self._application
         places = [log.task for log in self._changelogs]
@@ -72,7 +72,7 @@ class Share:
         )
         for log in self._changelogs:
             if log.task.topic == topics.events:
-                self.joins.append(JoinTask(config, log, scoring, goal.until if goal else None))
+                self.joins.append(JoinTask(config, log, goal.until if goal else None))
             elif log.task.topic == topics.rows:
                 self.learns.append(LearnTask(config, log, now))
             else:
@@ -111,7 +111,7 @@ class Share:
     def is_busy(self, now: int) -> bool:
         return self.has_backlog or any(task.busy(now) for task in self.tasks.values())
 
-    def step(self, now: int) -> Output:
+    def step(self, scoring: Scoring, now: int) -> Output:
         output, self._output = self._output, Output()
         self._probe.update(now)
         # Counted after reading, so that time never moves past records in a partition just added.
@@ -119,6 +119,7 @@ class Share:
             self._partition_counts[topic] = cluster.partition_count(self._admin, topic)
         for task in self.tasks.values():
             task.step(now, output)
+        scoring.step([units for join in self.joins for units in join.take_unscored()], output)
         for ingest in self.ingests:
             ingest.report(
                 self._partition_counts[ingest.place.topic], self._application.goal, output

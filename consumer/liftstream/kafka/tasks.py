@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from confluent_kafka import Message, TopicPartition
 
-from liftstream.blocks import Completion, EventBlock, Report, RowBlock
+from liftstream.blocks import Completion, EventBlock, Report, RowBlock, Unscored
 from liftstream.config import Config
 from liftstream.dealing import merge_events
 from liftstream.errors import StateError
@@ -17,7 +17,6 @@ from liftstream.kafka.reading import Stretch, as_input
 from liftstream.learn.stage import Learn, Published
 from liftstream.output import Output
 from liftstream.packing import pack, unpack
-from liftstream.score.stage import Scoring
 from liftstream.status import InputStatus, Note
 from liftstream.times import MINUTE
 
@@ -150,12 +149,10 @@ class IngestTask(Task):
 
 
 class JoinTask(Task):
-    def __init__(
-        self, config: Config, changelog: Changelog, scoring: Scoring, until: int | None
-    ) -> None:
+    def __init__(self, config: Config, changelog: Changelog, until: int | None) -> None:
         super().__init__(changelog)
         self.stage = Join(config, self.place.partition, changelog.store, until)
-        self._scoring = scoring
+        self._unscored: list[Unscored] = []
         self.open_windows = 0  # as of its last notes
 
     def notes(self) -> list[Note]:
@@ -170,8 +167,12 @@ class JoinTask(Task):
         if self._messages or self.busy(now):
             block = merge_events(self._take_blocks(EventBlock))
             self.stage.step(block, output)
-            self._scoring.step(self.stage.to_score(block), output)
+            self._unscored += self.stage.to_score(block)
             self._unsaved = True
+
+    def take_unscored(self) -> list[Unscored]:
+        unscored, self._unscored = self._unscored, []
+        return unscored
 
     def _save(self) -> None:
         self.stage.save()
