@@ -1,6 +1,6 @@
 """How soon answers come, and what waiting costs.
 
-python -m benchmarks.latency [scores] [calls] [starts]
+python -m benchmarks.latency [scores] [spans] [calls] [starts]
 """
 
 import argparse
@@ -15,6 +15,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -22,31 +23,46 @@ import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks.timing import await_event, cpu_seconds
-from benchmarks.workload import SETTINGS, Workload
+from benchmarks.workload import CHUNK, SETTINGS, Workload
 from liftstream import Scorer
 from tests.support.app import LIFTSTREAM, App
 from tests.support.broker import running_broker
 from tests.web.served import Served, server_of
 
-RATE, WARM_SECONDS, SECONDS, BURSTS_A_SECOND = 10_000, 30, 60, 200
-# A window of the workload's hour passes in about five seconds, so that rows close and are learned.
-STEADY = Workload(int((WARM_SECONDS + SECONDS) * RATE / 1.3), spacing_ms=100)
+RATE, BURSTS_A_SECOND = 10_000, 200
 
 
-def send_steadily(client: dict, topics: tuple[str, str], begin, sent_at) -> None:
+class Traffic(NamedTuple):
+    workload: Workload
+    history: int = 0  # chunks that are sent at once, and read before the clock starts
+
+
+# The workload's hour passes in five seconds, and a model learns from its first rows on.
+SHORT_SPANS = Traffic(Workload(700_000, spacing_ms=100))
+# As in real time: each span holds the most rows that one may, and the model starts with one.
+LONG_SPANS = Traffic(Workload(2_700_000, spacing_ms=2.4), history=18)
+
+
+def send_steadily(traffic: Traffic, client: dict, topics: tuple[str, str], begin, sent_at) -> None:
     """In a process of its own, so that reading the scores does not hold it up."""
-    events = [
+    chunks, producer = traffic.workload.chunks(), Producer(client)
+    for chunk in islice(chunks, traffic.history):
+        for topic, records in zip(topics, chunk, strict=True):
+            for record in records:
+                producer.produce(topic, record)
+            producer.flush()
+    timed = [
         (msgspec.json.decode(record)["time"], kind, record)
-        for chunk in STEADY.chunks()
+        for chunk in chunks
         for kind, records in enumerate(chunk)
         for record in records
     ]
-    events, producer, units = iter(sorted(events)), Producer(client), 0
+    events, units = iter(sorted(timed)), 0
     begin.wait()
     due = time.monotonic()
-    while burst := list(islice(events, RATE // BURSTS_A_SECOND)):
+    while units < len(sent_at):
         time.sleep(max(due - time.monotonic(), 0))
-        for _, kind, record in burst:
+        for _, kind, record in islice(events, RATE // BURSTS_A_SECOND):
             if kind == 0:
                 sent_at[units], units = due, units + 1  # when it was due, however late this runs
             producer.produce(topics[kind], record)
@@ -55,30 +71,40 @@ def send_steadily(client: dict, topics: tuple[str, str], begin, sent_at) -> None
     producer.flush()
 
 
-def scores(app: App) -> None:
+def time_scores(app: App, traffic: Traffic) -> Served:
     """From an assignment's sending until a ``read_committed`` consumer has its score."""
-    context = multiprocessing.get_context("spawn")
-    begin, sent_at = context.Barrier(2), context.RawArray("d", STEADY.units)
-    arguments = app.client, (app.assignments, app.outcomes), begin, sent_at
+    context, units = multiprocessing.get_context("spawn"), traffic.workload.units
+    history = traffic.history * CHUNK
+    begin, sent_at = context.Barrier(2), context.RawArray("d", units - history)
+    arguments = traffic, app.client, (app.assignments, app.outcomes), begin, sent_at
     sender = context.Process(target=send_steadily, args=arguments, daemon=True)
     sender.start()
-    served = Served(app.start()).ready()
-    read_at, left = np.zeros(STEADY.units), STEADY.units
+    served, read_at = Served(app.start()).ready(), np.zeros(units)
     with closing(app.follower("scores")) as follower:
+
+        def read(left: int) -> None:
+            while left:
+                found = [m.key() for m in follower.consume(10_000, 0.005) if m.error() is None]
+                read_at[[int(key.removeprefix(b"user-")) for key in found]] = time.monotonic()
+                left -= len(found)
+
+        read(history)
         begin.wait()
-        while left:
-            found = [m.key() for m in follower.consume(10_000, 0.005) if m.error() is None]
-            read_at[[int(key.removeprefix(b"user-")) for key in found]] = time.monotonic()
-            left -= len(found)
+        read(units - history)
     sender.join()
-    delays = 1e3 * (read_at - np.array(sent_at))
-    young = STEADY.units * WARM_SECONDS // (WARM_SECONDS + SECONDS)
-    for name, part in (("while the model is young", delays[:young]), ("after", delays[young:])):
-        usual, slow, worst = np.percentile(part, [50, 99, 100])
-        print(f"score, {name}: median {usual:.0f} ms, 99% {slow:.0f} ms, worst {worst:.0f} ms")
-    idle(served)
-    served.worker.terminate()
-    served.worker.wait()
+    delays = 1e3 * (read_at[history:] - np.array(sent_at))
+    usual, slow, worst = np.percentile(delays, [50, 99, 100])
+    rows = max(estimate["n"] for estimate in app.read("estimates"))
+    print(f"score: median {usual:.0f} ms, 99% {slow:.0f} ms, worst {worst:.0f} ms; {rows:,} rows")
+    return served
+
+
+def scores(app: App) -> None:
+    idle(time_scores(app, SHORT_SPANS))
+
+
+def spans(app: App) -> None:
+    time_scores(app, LONG_SPANS)
 
 
 def idle(served: Served, seconds: int = 30) -> None:
@@ -150,7 +176,7 @@ def starts(app: App) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (scores, calls, starts)}
+    measures = {measure.__name__: measure for measure in (scores, spans, calls, starts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", default=list(measures))
     with running_broker() as broker:

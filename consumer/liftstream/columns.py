@@ -68,7 +68,7 @@ class Table(Struct):
 
     @property
     def nbytes(self) -> int:
-        """Without the characters of its texts."""
+        """Of its arrays, and so without its lists of words."""
         return sum(getattr(column, "nbytes", 0) for column in structs.astuple(self))
 
     def take(self, rows: NDArray[Any]) -> Self:

@@ -4,8 +4,10 @@ import json
 import signal
 import subprocess
 from contextlib import closing
+from decimal import Decimal
 
 import msgspec
+import numpy as np
 import pytest
 from confluent_kafka.admin import NewTopic
 from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
@@ -15,11 +17,14 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
+from liftstream.ingest.messages import Messages
+from liftstream.kafka.codecs import codecs
 from tests.support import reference
 from tests.support.app import App, last_estimates, liftstream, wait_for
 from tests.support.broker import free_port, running_broker
 from tests.support.events import METRICS, SETTINGS, START, awkward_events, keyed
 from tests.support.registry import running_registry
+from tests.support.stages import make_config
 
 SPEND = {"spend": METRICS["spend"]}
 QUICK = SETTINGS | {"metrics": SPEND, "estimators": ["aipw"]}
@@ -237,6 +242,17 @@ def test_registry_formats_with_evolved_schemas_in_and_avro_out(make_app):
     }
     assert (len(written["scores"]), written["estimates"][-1]["n"]) == (200, 200)
     assert ["not avro" in reject["reason"] for reject in written["rejects"]] == [True, True]
+
+
+def test_an_avro_decimal_is_a_number_and_no_category():
+    price = {"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2}
+    with running_registry() as registry:
+        client = SchemaRegistryClient({"url": registry.url})
+        write = AvroSerializer(client, avro("Basket", price=price), conf=dict(BY_TOPIC))
+        value = write({"price": Decimal("12.50")}, SerializationContext("baskets", "value"))
+        config = make_config(metrics=METRICS, registry={"url": registry.url})
+        read = codecs(config).registry("avro", "baskets")
+        assert read(Messages([value], np.arange(1)), 0) == {"price": 12.5}
 
 
 def test_sasl_over_tls_with_a_secret_that_appears_nowhere(java, tmp_path, monkeypatch):

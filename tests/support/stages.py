@@ -1,5 +1,6 @@
 """The stages wired as a worker wires them, with each poll, delivery and restart up to the test."""
 
+import sys
 from itertools import chain
 
 import msgspec
@@ -31,7 +32,10 @@ def make_config(**settings):
 
 
 class Stages:
-    def __init__(self, folder, settings, inputs=(1, 1), until=None, learning=False):
+    def __init__(
+        self, folder, settings, inputs=(1, 1), until=None, learning=False, pace=sys.maxsize
+    ):
+        self._pace = pace
         self.config, self.now, self._folder = make_config(**settings), NOW, folder
         self._until = until and until * SECOND
         self._counts, self._learning = dict(zip(self.config.topics, inputs, strict=True)), learning
@@ -119,7 +123,7 @@ class Stages:
         }
         self.joins = [Join(config, p, self._store("join", p), self._until) for p in partitions]
         self.learns = [
-            Learn(config, p, self._store("learn", p), self._published[p])
+            Learn(config, p, self._store("learn", p), self._published[p], self._pace)
             for p in (partitions if self._learning else [])
         ]
 

@@ -15,6 +15,7 @@ from liftstream.errors import suggestion
 from liftstream.features import Features
 from liftstream.ingest.fields import where_from
 from liftstream.limits import MAX_ARMS
+from liftstream.texts import Texts
 from liftstream.times import DAY, format_time, wall_clock
 
 ENOUGH = 50  # records, to judge a feature by
@@ -103,7 +104,7 @@ def _about_topic(sample: Sample, mappings: list[tuple[Kind, Input]]) -> Iterator
 def _is_present(column: Any) -> bool:
     if isinstance(column, Features):
         return bool(column.counts.any())
-    return bool((column != "" if column.dtype == object else ~np.isnan(column)).any())
+    return bool((column.are_given() if isinstance(column, Texts) else ~np.isnan(column)).any())
 
 
 def _about_features(kind: Kind, table: Any) -> Iterator[str]:

@@ -22,7 +22,7 @@ from liftstream.records import Records
 from liftstream.state.store import PART_BYTES
 from liftstream.status import Raised, Standing
 
-COLUMN_BYTES = PART_BYTES * 8 // 10  # the rest of a message is for texts
+COLUMN_BYTES = PART_BYTES * 8 // 10  # the rest of a message is for words
 
 
 def publish(
@@ -89,7 +89,7 @@ def _pieces(timeless: EventBlock | RowBlock, name: str, table: Table) -> Iterato
 
 
 def _whole(block: EventBlock | RowBlock) -> bytes | None:
-    """None if it does not fit. One whose columns leave no room for texts is not even packed."""
+    """None if it does not fit. One whose columns leave no room for words is not even packed."""
     if sum(table.nbytes for table in tables(block).values()) > COLUMN_BYTES:
         return None
     return value if len(value := pack(block)) <= PART_BYTES else None

@@ -23,6 +23,7 @@ from liftstream.times import MINUTE
 B = TypeVar("B", EventBlock, RowBlock)
 
 SNAPSHOT_BYTES, SNAPSHOT_INTERVAL = 32_000_000, 5 * MINUTE
+PACE = 2_000  # rows, which even a young model learns without holding scores up for long
 
 
 class Task(ABC):
@@ -185,7 +186,7 @@ class LearnTask(Task):
         super().__init__(changelog)
         self._extra = bytes(changelog.head.extra) if changelog.head else pack(Published())
         published = unpack(self._extra, Published)
-        self.stage = Learn(config, self.place.partition, changelog.store, published)
+        self.stage = Learn(config, self.place.partition, changelog.store, published, PACE)
         self._snapshot_at, self._snapshot_bytes, self._bytes_since = now, 0, 0
 
     def busy(self, now: int) -> bool:

@@ -4,6 +4,7 @@ Its state is saved only now and then. A runner restores it by giving it the same
 with ``published``, which it must keep with every output: nothing is then said twice.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
@@ -44,8 +45,17 @@ class LearnState(Struct):
 
 
 class Learn:
-    def __init__(self, config: Config, partition: int, store: Store, published: Published) -> None:
-        self._config, self._partition, self._store = config, partition, store
+    def __init__(
+        self,
+        config: Config,
+        partition: int,
+        store: Store,
+        published: Published,
+        pace: int = sys.maxsize,
+    ) -> None:
+        """A step learns twice as many rows as it lets in, and ``pace`` more. So a long span is
+        spread over many steps, and learning still keeps up."""
+        self._config, self._partition, self._store, self._pace = config, partition, store, pace
         self.published = published
         for experiment, control in published.controls.items():
             if config.experiment(experiment).control != control:
@@ -63,7 +73,7 @@ class Learn:
         }
         self._unsaved: set[Name] = set()
         self._unpublished = set(self._studies)
-        self._publish_at = 0
+        self._publish_at, self._has_rows_left = 0, bool(self._studies)
         is_changed = any(study.is_changed for study in self._studies.values())
         self._completed = None if is_changed else published.completion
 
@@ -76,7 +86,7 @@ class Learn:
         watermark, entered = self._watermarks()
         if entered > self._intake.gate.released:
             self._announce(self._intake.release(entered), output)
-        if watermark > self._gate.released:
+        if watermark > self._gate.released or self._has_rows_left:
             self._learn(watermark, output)
         completion = self._completion()
         if completion and completion != self._completed:
@@ -85,7 +95,8 @@ class Learn:
             output.completions[self._partition] = completion
         elif self._unpublished and now >= self._publish_at:
             self._publish_news(now, output)
-        self._free_ended()
+        if not self._has_rows_left:
+            self._free_ended()
 
     def save(self) -> None:
         self._gate.save()
@@ -118,7 +129,8 @@ class Learn:
 
     def _is_behind(self) -> bool:
         watermark, entered = self._watermarks()
-        return watermark > self._gate.released or entered > self._intake.gate.released
+        is_held = watermark > self._gate.released or entered > self._intake.gate.released
+        return is_held or self._has_rows_left
 
     def _completion(self) -> Completion | None:
         """What every join has completed, once all that they sent is released."""
@@ -129,19 +141,23 @@ class Learn:
         return None if self._is_behind() else Completion(done[0].until, ends)
 
     def _learn(self, watermark: int, output: Output) -> None:
-        for name, rows in self._by_study(self._gate.release(watermark)).items():
+        released = self._gate.release(watermark) if watermark > self._gate.released else None
+        room = self._pace + 2 * len(released or ())
+        for name, rows in self._by_study(released).items():
             if name not in self._studies:
                 self._studies[name] = Study.start(self._config, *name)
             self._studies[name].add(rows)
             self._unsaved.add(name)
         for name, study in self._studies.items():
-            if study.learn(self._gate.released):
+            if taken := study.learn(self._gate.released, room):
+                room -= taken
                 self._unsaved.add(name)
                 self._unpublished.add(name)
                 self._fix_control(study)
                 for label, seconds in study.model.plugin_seconds().items():
                     output.plugin_seconds[label] += seconds
             self._announce(study.alerts(), output)
+        self._has_rows_left = not room
 
     def _fix_control(self, study: Study) -> None:
         if study.model.n:

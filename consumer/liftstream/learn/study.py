@@ -1,6 +1,7 @@
 """One metric of one experiment: its model, its arms' names, and the rows it has yet to learn."""
 
 import math
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,13 @@ from liftstream.blocks import PublishedModel, Rows
 from liftstream.config import Config
 from liftstream.errors import StateError
 from liftstream.learn.alerts import Alert, lapse
+from liftstream.learn.backlog import Backlog
 from liftstream.learn.configured import estimators, new_model
 from liftstream.learn.effects import Effect
 from liftstream.learn.envelope import unseal
 from liftstream.learn.history import History, by_arm
 from liftstream.learn.marks import Marks
 from liftstream.learn.model import Model
-from liftstream.learn.spans import MAX_SPAN_ROWS, learning_order
 from liftstream.learn.trainer import Trainer
 from liftstream.limits import MAX_ARMS
 from liftstream.plugin import Estimate as Figures
@@ -35,9 +36,8 @@ class StudyState(Struct):
     metric: str
     arms: list[str]  # the control, then the treatments as they first appeared
     time: int
-    lone_end: int
     model: bytes
-    waiting: list[Rows]
+    backlog: Backlog
     marks: Marks
     history: History = field(default_factory=History)
 
@@ -48,8 +48,7 @@ class Study:
         self._settings = config.experiment(experiment)
         self.arms = [self._settings.control]
         self._time = DAWN  # when the last learned row's window closed
-        self._lone_end = DAWN
-        self._waiting: list[Rows] = []
+        self._backlog = Backlog()
         self._alerts: list[Numbered] = []
         self._marks, self._history = Marks(), History()
         self._lapsed: set[str] = set()
@@ -74,9 +73,8 @@ class Study:
         trainer = Trainer.restored(model, estimators(config, *name))
         study = cls(config, *name, Model.of_trainer(trainer))
         study.is_changed = trainer.version != model["counters"]["version"]
-        study._time, study._lone_end = state.time, state.lone_end
-        study._waiting, study._marks = list(state.waiting), Marks(dict(state.marks.at))
-        study._history = state.history
+        study._time, study._backlog = state.time, state.backlog
+        study._marks, study._history = Marks(dict(state.marks.at)), state.history
         if study.model.n:
             study.arms = list(state.arms)
         return study
@@ -88,39 +86,33 @@ class Study:
             self.metric,
             self.arms,
             self._time,
-            self._lone_end,
             model,
-            self._waiting,
+            self._backlog.copy(),
             self._marks,
             self._history,
         )
 
     def add(self, rows: Rows) -> None:
-        self._waiting.append(rows)
+        self._backlog.add(rows)
 
-    def learn(self, complete: int) -> bool:
-        """Learns the finished spans, given that all rows up to a time have been added."""
-        if not self._waiting:
-            return False
-        duration = self._config.join.lateness
-        if not self.model.n:
+    def learn(self, complete: int, most: int = sys.maxsize) -> int:
+        """Learns from the finished spans, given that all rows up to a time have been added.
+        Returns how many rows it took."""
+        taken, backlog = 0, self._backlog
+        if backlog.waiting and not self.model.n:
             self._check_control(complete)
-        # Until the control shows up the rows wait, so that a misnamed control can be put right.
-        is_open = self._waiting[0].time.min() + duration > complete
-        if (is_open or self._lacks_control()) and self._waiting_count() < MAX_SPAN_ROWS:
-            if len(self._waiting) > 64:
-                self._waiting = [Rows.concat(self._waiting)]
-            return False
-        rows = Rows.concat(self._waiting)
-        finished, rest, self._lone_end = learning_order(rows, complete, duration, self._lone_end)
-        self._waiting = [rows[rest]] if len(rest) else []
-        while len(finished):
-            count = min(max(self._history.due - self.model.n, 1), TEACHING_ROWS)
-            self._teach(rows[finished[:count]])
-            finished = finished[count:]
+        while taken < most:
+            # Until the control shows up the rows wait, so that a misnamed control can be put right.
+            if not backlog.finished and (not self._lacks_control() or backlog.is_full()):
+                backlog.finish_spans(complete, self._config.join.lateness)
+            if not backlog.finished:
+                break
+            count = min(max(self._history.due - self.model.n, 1), TEACHING_ROWS, most - taken)
+            self._teach(rows := backlog.take(count))
+            taken += len(rows)
             if self.model.n >= self._history.due:
                 self._history = self._history.extended(self.model.n, self._effects())
-        return True
+        return taken
 
     def estimates(self, split_failed: bool = False) -> list[Estimate]:
         return [
@@ -183,8 +175,8 @@ class Study:
 
     def alerts(self, ending: bool = False) -> list[Numbered]:
         """Those raised since the last call, each with its count of rows."""
-        if ending and self._lacks_control() and self._waiting:
-            self._ask_for_control(Rows.concat(self._waiting))
+        if ending and self._lacks_control() and self._backlog.waiting:
+            self._ask_for_control(self._backlog.whole())
         lapses = self.model.lapses(ending) if self.model.n else {}
         for label in sorted(lapses.keys() - self._lapsed):
             self._lapsed.add(label)
@@ -197,8 +189,7 @@ class Study:
 
     def _check_control(self, complete: int) -> None:
         """Asks for the control if it has not come within a span of the thousandth row."""
-        rows = Rows.concat(self._waiting)
-        self._waiting = [rows]
+        rows = self._backlog.whole()
         if len(rows) >= ROWS_WITHOUT_CONTROL and not self._settings.split:
             due = int(np.sort(rows.time)[ROWS_WITHOUT_CONTROL - 1]) + self._config.join.lateness
             early = rows[rows.time <= due]
@@ -270,10 +261,7 @@ class Study:
         return "untested" if propensity == "learned" and not self._settings.split else "passed"
 
     def _lacks_control(self) -> bool:
-        return not self.model.n and all(self.arms[0] not in r.arm.words for r in self._waiting)
-
-    def _waiting_count(self) -> int:
-        return sum(map(len, self._waiting))
+        return not self.model.n and self._backlog.lacks(self.arms[0])
 
 
 def _figures(effect: Effect) -> dict[str, Any]:
