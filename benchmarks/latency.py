@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
-from confluent_kafka import Producer
+from confluent_kafka import OFFSET_BEGINNING, Producer
 
 from benchmarks.timing import await_event, cpu_seconds
 from benchmarks.workload import CHUNK, SETTINGS, Workload
@@ -80,7 +80,7 @@ def time_scores(app: App, traffic: Traffic) -> Served:
     sender = context.Process(target=send_steadily, args=arguments, daemon=True)
     sender.start()
     served, read_at = Served(app.start()).ready(), np.zeros(units)
-    with closing(app.follower("scores")) as follower:
+    with closing(app.follower("scores", [OFFSET_BEGINNING] * SETTINGS["partitions"])) as follower:
 
         def read(left: int) -> None:
             while left:
