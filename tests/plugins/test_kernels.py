@@ -5,10 +5,10 @@ import pytest
 
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.stretches import survey
-from liftstream_plugins.forest.buffer import Buffer
+from liftstream_plugins.forest.buffer import Buffer, Rows
 from liftstream_plugins.forest.ensemble import HonestTrees
-from liftstream_plugins.forest.growth import grow
-from liftstream_plugins.forest.trees import TOTAL, bare_trees, fill
+from liftstream_plugins.forest.growth import FINE_ROWS, grow
+from liftstream_plugins.forest.trees import bare_trees, fill
 from liftstream_plugins.spline import Spline, gram
 from liftstream_plugins.splitting import Splitting
 
@@ -86,26 +86,39 @@ def test_a_row_of_no_weight_leaves_no_trace(x, new):
 
 
 @pytest.mark.parametrize("column", range(3))
-def test_a_split_is_the_best_of_all_ranges(x, column):
+def test_each_split_is_the_best_of_all_ranges(x, column):
     signals = [x.values[:, 0] > 0.3, ~(x.values[:, 1] < 0.5), x.bins[:, 2] == 3]
     y, weight, (trees, sums) = signals[column] + noise(), np.abs(noise(2)), bare_trees(1)
-    rng = np.random.default_rng(0)
-    grow(trees, sums, 0, x.bins.copy(), y, weight, x.is_text, Splitting(20, 0.05, 1.0, 1, 3), rng)
-
-    def gain(inside):
-        mean = np.average(y, weights=weight)
-        sides = [side for side in (inside, ~inside) if side.any()]
-        return sum((weight[s] @ (y[s] - mean)) ** 2 / weight[s].sum() for s in sides)
-
+    rows, counts = Rows.of(x.bins, y, weight), np.arange(ROWS, dtype=np.uint8) % 8
+    splitting, rng = Splitting(20, 0.5, 1.0, 4, 3), np.random.default_rng(0)
+    grow(trees, sums, 0, rows, counts, x.is_text, splitting, rng)
+    weight = weight * counts
     ranges = [x.bins[:, 2] == level for level in range(5)] + [
         (low <= bins) & (bins <= high)
         for bins in x.bins.T[:2]
         for low in (0, 1)
         for high in range(256)
     ]
-    chosen = np.array([leaf(trees, 0, bins) == 2 for bins in x.bins])
+
+    def gain(inside, within):
+        sides, mean = (within & inside, within & ~inside), weight[within] @ y[within]
+        if min(side.sum() for side in sides) < 10:
+            return 0
+        return sum(
+            (weight[s] @ (y[s] - mean / weight[within].sum())) ** 2 / weight[s].sum() for s in sides
+        )
+
+    def checked(node, within):
+        """Later nodes' histograms are what is left of earlier ones."""
+        if within.sum() < FINE_ROWS or (child := int(trees.children[0, node])) == node:
+            return 0
+        place = x.bins[:, trees.features[0, node]].astype(int) - trees.lows[0, node]
+        chosen = (place >= 0) & (place < trees.spans[0, node])
+        assert gain(chosen, within) == pytest.approx(max(gain(r, within) for r in ranges), rel=1e-5)
+        return 1 + checked(child, within & ~chosen) + checked(child + 1, within & chosen)
+
     assert trees.features[0, 0] == column
-    assert gain(chosen) == pytest.approx(max(map(gain, ranges)))
+    assert checked(0, counts > 0) >= 4
 
 
 def test_rows_reach_the_leaves_that_the_rules_name(x):
@@ -116,11 +129,11 @@ def test_rows_reach_the_leaves_that_the_rules_name(x):
     values = np.take_along_axis(forest.trees.values, leaves, axis=1).mean(axis=0)
     assert forest.predict(x) == pytest.approx(forest.origin + forest.unit * values)
     _, sums = bare_trees(3)
-    counts, weight = np.arange(ROWS) % 3.0, np.abs(noise(2))
-    fill(forest.trees, sums, 0, x.bins, y, counts, weight)
-    assert sums.leaves[0, :, TOTAL] == pytest.approx(
-        np.bincount(leaves[0], counts * weight * y, 255)
-    )
+    counts, rows = np.arange(ROWS, dtype=np.uint8) % 3, Rows.of(x.bins, y, np.abs(noise(2)))
+    fill(forest.trees, np.array([1]), rows, counts[None], sums.leaves)
+    y, weight = rows.y.astype(float), rows.weight.astype(float)
+    for k, terms in enumerate([weight, weight * y, weight * y * y, 1]):
+        assert sums.leaves[1, :, k] == pytest.approx(np.bincount(leaves[1], counts * terms, 255))
 
 
 def test_leaves_are_honest(x):
@@ -136,8 +149,8 @@ def test_the_buffer_holds_the_latest_rows_as_columns_are_added():
     buffer, added = Buffer(), 0
     for width in [200] * 5 + [201] * 3:
         y = np.arange(added, added := added + 3_000, dtype=float)
-        buffer.add(np.repeat((y % 250).astype(np.uint8)[:, None], width, axis=1), y, y)
-    bins, y, _ = buffer.rows()
+        buffer.add(Rows.of(np.repeat((y % 250).astype(np.uint8)[:, None], width, axis=1), y, y))
+    bins, y, _ = buffer.rows
     assert sorted(y) == list(range(14_000, 24_000))
-    assert np.array_equal(bins[:, 0], y % 250)
-    assert np.array_equal(bins[:, 200], np.where(y < 15_000, 0, y % 250))
+    assert np.array_equal(bins[0], y % 250)
+    assert np.array_equal(bins[200], np.where(y < 15_000, 0, y % 250))

@@ -7,6 +7,7 @@ from benchmarks import streams
 from liftstream import Model
 from liftstream.learn.encoder import Encoder
 from liftstream.plugin import Column, rule
+from liftstream_plugins.forest.buffer import Rows
 from liftstream_plugins.forest.ensemble import HonestTrees
 from liftstream_plugins.forest.staleness import ALLOWANCE, Detectors, weigh
 from liftstream_plugins.forest.trees import bare_trees, fill
@@ -105,8 +106,9 @@ def test_a_trees_evidence_is_its_loss_against_its_root():
         Detectors(np.zeros(2), np.zeros(2, int)),
     )
     forest.trees.values[1] = forest.trees.values[0, 0]
-    fill(forest.trees, sums, 0, x.bins, y, ones, ones)
-    weigh(detectors, forest.trees, np.zeros(sums.leaves.shape), sums.leaves, 2_000)
+    once = np.ones((1, 2_000), np.uint8)
+    fill(forest.trees, np.array([0]), Rows.of(x.bins, y, ones), once, sums.leaves)
+    weigh(detectors, forest.trees, sums.leaves, 2_000)
     d = forest.predict(x) - forest.predict(x).mean()
     d *= 2 / forest.unit  # the other tree is level
     loss = ((y - y.mean() - d) ** 2 - (y - y.mean()) ** 2).sum()

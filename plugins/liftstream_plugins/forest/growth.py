@@ -7,8 +7,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.plugin import Bools, Bytes, Floats
+from liftstream.plugin import Bools, Bytes, Floats, Ints
+from liftstream_plugins.forest.buffer import Rows
 from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
+from liftstream_plugins.lanes import add_products
 from liftstream_plugins.splitting import Splitting, is_decided
 
 Places = NDArray[np.uint32]
@@ -26,142 +28,210 @@ class Limits(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """The rows that choose, arranged so that those of a node lie together."""
+
     bins: Bytes
-    y: Floats
-    weight: Floats
-    order: Places
-    """The rows, arranged so that those of a node lie together."""
+    places: Places
+    """Each row's place in ``bins``."""
+    terms: Floats
+    """Each row's weight, and its weighted score."""
+
+
+class Histograms(NamedTuple):
+    sums: Floats
+    """By feature and bin: the weight, the weighted score and the rows."""
+    extents: Ints
+    """By feature: the start and stop of the rows that it holds, and its shift."""
+
+
+class Split(NamedTuple):
+    z: float
+    """Positive if the rows in the range score higher than the others."""
+    feature: int
+    low: int
+    span: int
 
 
 def grow(
     trees: Trees,
     sums: Sums,
     tree: int,
-    bins: Bytes,
-    y: Floats,
-    weight: Floats,
+    rows: Rows,
+    counts: Bytes,
     is_text: Bools,
     splitting: Splitting,
     rng: np.random.Generator,
 ) -> None:
-    """Replaces one tree by a new one with empty leaves."""
+    """Replaces one tree by a new one with empty leaves. Each row weighs ``counts`` times."""
     for by_node in (*trees, *sums):
         by_node[tree] = 0
     trees.children[tree] = np.arange(MAX_NODES)
-    width = bins.shape[1]
+    width, size = len(rows.bins), int(np.count_nonzero(counts))
     tried = min(splitting.mtry or max(int(0.8 * width + 0.5), 1), width)
-    candidates = rng.random((MAX_NODES, width)).argsort(axis=1)[:, :tried].astype(np.uint32)
     # Leaves grow with the sample, so that the nodes are not used up in one corner.
-    min_leaf = max(splitting.grace_period // 2, len(y) // MAX_NODES)
-    sample = Sample(bins, y, weight, np.arange(len(y), dtype=np.uint32))
+    min_leaf = max(splitting.grace_period // 2, size // MAX_NODES)
     limits = Limits(splitting, min_leaf, -NormalDist().inv_cdf(splitting.delta / 2))
-    _grow(trees, sums.strengths[tree], tree, sample, is_text, candidates, limits)
+    places, terms = np.empty(size + 1, np.uint32), np.empty((size + 1, 2))
+    _draw(rows, counts, places, terms)
+    sample, lots = Sample(rows.bins, places[:size], terms[:size]), rng.random((MAX_NODES, tried))
+    histograms = Histograms(np.empty((width, 256, 4)), np.zeros((width, 3), np.int64))
+    _grow(trees, sums.strengths[tree], tree, sample, histograms, is_text, lots, limits)
 
 
 @njit(cache=True)
+def _draw(rows: Rows, counts: Bytes, places: Places, terms: Floats) -> None:
+    """Keeps the rows that have a count. One spare place saves a branch."""
+    at = np.uint64(0)
+    for row in range(len(counts)):
+        weight = counts[row] * np.float64(rows.weight[row])
+        places[at], terms[at, 0], terms[at, 1] = row, weight, weight * rows.y[row]
+        at += np.uint64(counts[row] > 0)
+
+
+@njit(cache=True, error_model="numpy")
 def _grow(
     trees: Trees,
     strengths: NDArray[np.float32],
     tree: int,
     sample: Sample,
+    histograms: Histograms,
     is_text: Bools,
-    candidates: Places,
+    lots: Floats,
     limits: Limits,
 ) -> None:
+    """After a split comes its larger child, whose histograms are nearly ready. After a leaf comes
+    the largest node that waits. ``lots`` draws each node's features."""
     splitting, min_leaf, min_z = limits
-    starts, stops = np.zeros(MAX_NODES, np.int64), np.zeros(MAX_NODES, np.int64)
-    depths, histograms = np.zeros(MAX_NODES, np.int64), np.empty((candidates.shape[1], 256, 4))
-    stops[0], count = len(sample.y), 1
-    for node in range(MAX_NODES):
-        rows = sample.order[starts[node] : stops[node]]
-        if len(rows) < 2 * min_leaf or depths[node] == splitting.max_depth or count == MAX_NODES:
+    starts, waiting = np.zeros(MAX_NODES, np.int64), np.zeros(MAX_NODES, np.int64)  # its rows
+    depths, features = np.zeros(MAX_NODES, np.int64), np.arange(len(is_text))
+    waiting[0], count, node = len(sample.places), 1, 0
+    while count < MAX_NODES:
+        if waiting[node] < 2 * min_leaf:
+            for other in range(count):
+                node = other if waiting[other] > waiting[node] else node
+            if waiting[node] < 2 * min_leaf:
+                break
+        start, size, waiting[node] = starts[node], waiting[node], 0
+        for at in range(lots.shape[1]):
+            drawn = at + int(lots[node, at] * (len(features) - at))
+            features[at], features[drawn] = features[drawn], features[at]
+        tried = features[: lots.shape[1]]
+        best, runner_up = _best_split(sample, start, size, histograms, tried, is_text, min_leaf)
+        if not abs(best.z) > min_z or not is_decided(
+            abs(best.z), runner_up, float(size), splitting
+        ):
             continue
-        (z, feature, low, span), runner_up = _best_split(
-            sample, rows, is_text, candidates[node], min_leaf, histograms
-        )
-        if abs(z) <= min_z or not is_decided(abs(z), runner_up, float(len(rows)), splitting):
-            continue
-        trees.features[tree, node], trees.children[tree, node] = feature, count
-        trees.lows[tree, node], trees.spans[tree, node] = low, span
-        strengths[node] = np.sign(z) * np.sqrt(max(z * z - CHANCE_Z**2, 0.0))
-        outside = 0
-        for i in range(len(rows)):
-            row = rows[i]
-            rows[i], rows[outside] = rows[outside], row
-            outside += int(np.uint8(sample.bins[row, feature] - low) >= span)
-        starts[count], stops[count + 1] = starts[node], stops[node]
-        stops[count] = starts[count + 1] = starts[node] + outside
-        trees.depths[tree] = depths[count] = depths[count + 1] = depths[node] + 1
-        count += 2
+        trees.features[tree, node], trees.children[tree, node] = best.feature, count
+        trees.lows[tree, node], trees.spans[tree, node] = best.low, best.span
+        strengths[node] = np.sign(best.z) * np.sqrt(max(best.z**2 - CHANCE_Z**2, 0.0))
+        depths[count] = depths[count + 1] = depths[node] + 1
+        if depths[count] < splitting.max_depth:
+            outside = _divide(sample, start, start + size, best) - start
+            starts[count], starts[count + 1] = start, start + outside
+            waiting[count], waiting[count + 1] = outside, size - outside
+        node, count = count + (waiting[count + 1] > waiting[count]), count + 2
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _best_split(
     sample: Sample,
-    rows: Places,
+    start: int,
+    size: int,
+    histograms: Histograms,
+    features: Ints,
     is_text: Bools,
-    features: Places,
     min_leaf: int,
-    histograms: Floats,
-) -> tuple[tuple[float, int, int, int], float]:
-    """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and its z-score;
-    then the best z-score of any other feature.
-
-    A text tries each level. A number tries each threshold, with missing values on either side.
-    """
-    shift = 0 if len(rows) >= FINE_ROWS else 3
-    weight, mean, noise = _tally(sample, rows, is_text, features, shift, histograms)
-    best, second, found = 0.0, 0.0, (0.0, 0, 0, 0)
-    for at in range(len(features)):
-        feature, bins = int(np.int64(features[at])), histograms[at]
-        own, own_found = second, found
-        step = 0 if is_text[feature] else shift
-        top = 64 if is_text[feature] else (255 + (1 << step) - 1 >> step) + 1
-        for first in range(1 + (bins[0, 2] > 0 and not is_text[feature])):
-            inside = total = count = 0.0
-            for last in range(first, top):
-                if bins[last, 2] == 0:
-                    continue
-                if is_text[feature]:
-                    inside = total = count = 0.0
-                inside, count = inside + bins[last, 0], count + bins[last, 2]
-                total += bins[last, 1] - mean * bins[last, 0]
-                balance = inside * (weight - inside) / weight
-                if total * total > own * balance and min_leaf <= count <= len(rows) - min_leaf:
-                    own = total * total / max(balance, 1e-300)
-                    low = last if is_text[feature] else first
-                    z = np.sign(total) * np.sqrt(own / noise)
-                    own_found = (z, feature, low, min((last << step) - low + 1, 255))
-        second = min(own, best)
-        if own > best:
-            best, found = own, own_found
+) -> tuple[Split, float]:
+    """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and the best
+    z-score of any other feature."""
+    (sums, extents), stop = histograms, start + size
+    weight, mean, noise = _moments(sample.terms, start, stop)
+    best, second, found = 0.0, 0.0, Split(0.0, 0, 0, 0)
+    for feature in features:
+        shift = 0 if size >= FINE_ROWS or is_text[feature] else 3
+        top = 64 if is_text[feature] else 33 if shift else 256
+        before, after = start - extents[feature, 0], extents[feature, 1] - stop
+        if min(before, after) >= 0 and before + after < size and shift == extents[feature, 2]:
+            _tally(sample, start - before, start, feature, shift, -1.0, sums)
+            _tally(sample, stop, stop + after, feature, shift, -1.0, sums)
+        else:
+            for place in range(top):
+                for k in range(4):
+                    sums[feature, place, k] = 0.0
+            _tally(sample, start, stop, feature, shift, 1.0, sums)
+        extents[feature, 0], extents[feature, 1], extents[feature, 2] = start, stop, shift
+        whole = weight, mean, float(size)
+        gain, low, last = _best_range(sums, feature, top, is_text[feature], whole, min_leaf, second)
+        second = min(max(abs(gain), second), best)
+        if abs(gain) > best:
+            best, z = abs(gain), np.copysign(np.sqrt(abs(gain) / noise), gain)
+            found = Split(z, feature, low, min((last << shift) - low + 1, 255))
     return found, np.sqrt(second / noise)
+
+
+@njit(cache=True, error_model="numpy")
+def _moments(terms: Floats, start: int, stop: int) -> tuple[float, float, float]:
+    """A node's weight and mean, and the variance of a mean of unit weight, which is
+    ``sum(w^2 (y - mean)^2) / sum(w)``."""
+    weight = total = ww = wt = tt = 0.0
+    for i in range(np.uint64(start), np.uint64(stop)):
+        w, t = terms[i, 0], terms[i, 1]
+        weight, total, ww, wt, tt = weight + w, total + t, ww + w * w, wt + w * t, tt + t * t
+    mean = total / weight
+    squares = max(tt - 2 * mean * wt + mean * mean * ww, 1e-14 * tt)
+    return weight, mean, max(squares / weight, 1e-20 * weight)
 
 
 @njit(cache=True)
 def _tally(
-    sample: Sample, rows: Places, is_text: Bools, features: Places, shift: int, histograms: Floats
-) -> tuple[float, float, float]:
-    """Sums weight, weighted score and rows by bin. Returns the node's weight and mean, and the
-    variance of a mean of unit weight."""
-    bins, y, weights, tried = sample.bins, sample.y, sample.weight, np.uint64(len(features))
-    shifts = np.empty(tried, np.uint64)
-    for at in range(tried):
-        shifts[at] = 0 if is_text[features[at]] else shift
-        for bin_ in range(64 if shift else 256):
-            histograms[at, bin_, 0] = histograms[at, bin_, 1] = histograms[at, bin_, 2] = 0.0
-    weight = total = squares = 0.0
-    for row in rows:
-        w, weighted = weights[row], weights[row] * y[row]
-        weight, total = weight + w, total + weighted
-        for at in range(tried):
-            place = np.uint64(bins[row, features[at]])
-            if shift:  # rounded up, so that missing values keep their own bin
-                place = (place + (np.uint64(1) << shifts[at]) - np.uint64(1)) >> shifts[at]
-            histograms[at, place, 0] += w
-            histograms[at, place, 1] += weighted
-            histograms[at, place, 2] += 1.0
-    mean = total / weight
-    for row in rows:
-        squares += (weights[row] * (y[row] - mean)) ** 2
-    return weight, mean, max(squares / weight, 1e-20 * weight)
+    sample: Sample, start: int, stop: int, feature: int, shift: int, sign: float, sums: Floats
+) -> None:
+    """Adds rows or takes them out, by ``ceil(bin / 2^shift)``: missing values keep their bin."""
+    (bins, places, terms), rounding = sample, (1 << shift) - 1
+    for i in range(np.uint64(start), np.uint64(stop)):
+        place = 256 * feature + (bins[feature, places[i]] + rounding >> shift)
+        add_products(
+            sums, 4 * place, (terms[i, 0], terms[i, 1], 1.0, 0.0), (sign, sign, sign, sign)
+        )
+
+
+@njit(cache=True, error_model="numpy")
+def _best_range(
+    sums: Floats,
+    feature: int,
+    top: int,
+    is_text: bool,
+    whole: tuple[float, float, float],
+    min_leaf: int,
+    bar: float,
+) -> tuple[float, int, int]:
+    """The greatest gain above ``bar``, or 0, with the sign of its z; and its first and last bin.
+
+    A text tries each level. A number tries each threshold, with missing values on either side.
+    """
+    (weight, mean, rows), found, bar = whole, (0.0, 0, 0), bar / whole[0]
+    for first in range(1 + (sums[feature, 0, 2] > 0 and not is_text)):
+        inside = total = count = 0.0
+        for last in range(np.uint64(first), np.uint64(top)):
+            if is_text:
+                inside = total = count = 0.0
+            inside, count = inside + sums[feature, last, 0], count + sums[feature, last, 2]
+            total += sums[feature, last, 1] - mean * sums[feature, last, 0]
+            balance, allowed = inside * (weight - inside), min(count, rows - count) >= min_leaf
+            if (total * total > bar * balance) & allowed & (sums[feature, last, 2] > 0):
+                bar = total * total / max(balance, 1e-300)
+                high = np.int64(last)
+                found = np.copysign(bar * weight, total), high if is_text else first, high
+    return found
+
+
+@njit(cache=True)
+def _divide(sample: Sample, start: int, stop: int, split: Split) -> int:
+    """Moves the rows outside the range to the front. Returns where they end."""
+    (bins, places, terms), end = sample, np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        place, w, t = places[i], terms[i, 0], terms[i, 1]
+        places[i], terms[i, 0], terms[i, 1] = places[end], terms[end, 0], terms[end, 1]
+        places[end], terms[end, 0], terms[end, 1] = place, w, t
+        end += np.uint64(np.uint8(bins[split.feature, place] - split.low) >= split.span)
+    return int(np.int64(end))

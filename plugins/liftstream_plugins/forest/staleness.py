@@ -19,24 +19,18 @@ class Detectors(NamedTuple):
 
 
 @njit(cache=True)
-def weigh(detectors: Detectors, trees: Trees, before: Floats, after: Floats, rows: int) -> None:
+def weigh(detectors: Detectors, trees: Trees, added: Floats, rows: int) -> None:
     """A CUSUM of the z-score by which each tree does worse than its own root on the rows that have
     just filled it. With ``d = leaf - root``, the loss is ``sum(w d (d - 2 (y - mean)))``."""
-    new = np.empty(SQUARES + 1)
-    for tree in range(len(before)):
+    for tree in range(len(added)):
         weight = total = squares = count = along = lean = spread = 0.0
         for node in range(MAX_NODES):
-            for k in range(len(new)):
-                new[k] = after[tree, node, k] - before[tree, node, k]
-            count += after[tree, node, ROWS] - before[tree, node, ROWS]
             d = trees.values[tree, node] - trees.values[tree, 0]
-            weight, total, squares = (
-                weight + new[WEIGHT],
-                total + new[TOTAL],
-                squares + new[SQUARES],
-            )
-            along, lean = along + d * new[TOTAL], lean + d * new[WEIGHT]
-            spread += d * d * new[WEIGHT]
+            own_weight, own_total = added[tree, node, WEIGHT], added[tree, node, TOTAL]
+            weight, total = weight + own_weight, total + own_total
+            squares, count = squares + added[tree, node, SQUARES], count + added[tree, node, ROWS]
+            along, lean = along + d * own_total, lean + d * own_weight
+            spread += d * d * own_weight
         z = 0.0
         if count > 0 and weight > 0:
             spread -= lean * lean / weight

@@ -7,11 +7,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from liftstream.plugin import Bytes, Floats, Ints
+from liftstream_plugins.forest.buffer import Rows
+from liftstream_plugins.lanes import add_products
 
 MAX_NODES = 255
-BLOCK = 1024
+BLOCK = 4_096
 DOUBT = 3.0
-WEIGHT, TOTAL, SQUARES, ROWS, REPEATS = range(5)
+WEIGHT, TOTAL, SQUARES, ROWS = range(4)
 
 
 class Trees(NamedTuple):
@@ -24,13 +26,11 @@ class Trees(NamedTuple):
     children: Bytes
     values: Floats
     variances: NDArray[np.float32]
-    depths: Ints
-    """By tree."""
 
 
 class Sums(NamedTuple):
     leaves: Floats
-    """By tree and node: the weighted sums of 1, y and y^2, and the sums of counts and counts^2."""
+    """By tree and node: the weighted sums of 1, y and y^2, and the sum of the Poisson counts."""
     strengths: NDArray[np.float32]
     """A split's z-score on the rows that chose it, less what choosing alone would give."""
     gains: NDArray[np.float32]
@@ -42,112 +42,125 @@ def bare_trees(count: int) -> tuple[Trees, Sums]:
     features, values = np.zeros(shape, np.uint16), np.zeros(shape)
     variances, strengths, gains = (np.zeros(shape, np.float32) for _ in range(3))
     lows, spans, children = (np.zeros(shape, np.uint8) for _ in range(3))
-    trees = Trees(features, lows, spans, children, values, variances, np.zeros(count, np.int64))
-    return trees, Sums(np.zeros((*shape, 5)), strengths, gains)
+    trees = Trees(features, lows, spans, children, values, variances)
+    return trees, Sums(np.zeros((*shape, 4)), strengths, gains)
 
 
 @njit(cache=True)
-def _leaves(trees: Trees, tree: int, bins: Bytes, nodes: Bytes) -> None:
-    """Takes all rows down a level at a time, which needs no branch."""
-    features, lows = trees.features[tree], trees.lows[tree]
-    spans, children = trees.spans[tree], trees.children[tree]
-    for i in range(len(bins)):
+def _leaves(trees: Trees, tree: int, bins: Bytes, start: int, nodes: Bytes, splits: Bytes) -> None:
+    """The leaves of the rows from ``start`` on. Each split that a row reaches is tried on all of
+    them, which the CPU does many bytes at a time. ``splits`` is room for those yet to be tried."""
+    features, lows, spans, children = trees[:4]
+    first, count = np.uint64(start), np.uint64(len(nodes))
+    for i in range(count):
         nodes[i] = 0
-    for _ in range(trees.depths[tree]):
-        for i in range(len(bins)):
-            node = nodes[i]
-            inside = np.uint8(bins[i, features[node]] - lows[node]) < spans[node]
-            nodes[i] = children[node] + inside
+    splits[0], waiting = 0, int(spans[tree, 0] > 0)
+    while waiting:
+        waiting -= 1
+        node = splits[waiting]
+        feature, child = features[tree, node], children[tree, node]
+        low, span = lows[tree, node], spans[tree, node]
+        goes_left = goes_right = False
+        for i in range(count):
+            at, inside = nodes[i], np.uint8(bins[feature, first + i] - low) < span
+            # A child comes after its parent, and a maximum needs no branch.
+            nodes[i] = max(at, np.uint8(child + inside) if at == node else np.uint8(0))
+            goes_left |= (at == node) & ~inside
+            goes_right |= (at == node) & inside
+        for side, is_reached in enumerate((goes_left, goes_right)):
+            splits[waiting] = child + side
+            waiting += is_reached & (spans[tree, child + side] > 0)
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def descend(
     trees: Trees, bins: Bytes, origin: float, unit: float, means: Floats, errors: Floats
 ) -> None:
     """The mean of each row's leaves, and an error from the trees' disagreement and the
-    uncertainty that each has about its leaf."""
-    nodes, count = np.empty(BLOCK, np.uint8), len(trees.depths)
-    means[:] = errors[:] = 0.0
-    for start in range(0, len(bins), BLOCK):
-        block = slice(start, start + BLOCK)
-        rows, totals, squares = bins[block], means[block], errors[block]
-        for tree in range(count):
-            _leaves(trees, tree, rows, nodes)
-            for i in range(len(rows)):
-                value = trees.values[tree, nodes[i]]
+    uncertainty that each has about its leaf. ``bins`` is (columns, rows)."""
+    values, variances, splits = trees.values, trees.variances, np.empty(MAX_NODES, np.uint8)
+    for start in range(0, len(means), BLOCK):
+        totals, squares = means[start : start + BLOCK], errors[start : start + BLOCK]
+        nodes = np.empty(len(totals), np.uint8)
+        for i in range(len(nodes)):
+            totals[i] = squares[i] = 0.0
+        for tree in range(len(values)):
+            _leaves(trees, tree, bins, start, nodes, splits)
+            for i in range(len(nodes)):
+                value, variance = values[tree, nodes[i]], variances[tree, nodes[i]]
                 totals[i] += value
-                squares[i] += value * value + trees.variances[tree, nodes[i]]
-    for i in range(len(bins)):
-        mean = means[i] / count
+                squares[i] += value * value + variance
+    for i in range(len(means)):
+        mean = means[i] / len(values)
         means[i] = origin + unit * mean
-        errors[i] = unit * np.sqrt(max(errors[i] / count - mean * mean, 0.0))
+        errors[i] = unit * np.sqrt(max(errors[i] / len(values) - mean * mean, 0.0))
 
 
 @njit(cache=True)
-def fill(
-    trees: Trees, sums: Sums, tree: int, bins: Bytes, y: Floats, counts: Floats, weight: Floats
-) -> None:
-    """Adds each row to its leaf as many times as its Poisson count."""
-    nodes, leaves = np.empty(len(bins), np.uint8), sums.leaves[tree]
-    _leaves(trees, tree, bins, nodes)
-    for i in range(len(bins)):
-        drawn = counts[i] * weight[i]
-        leaves[nodes[i], WEIGHT] += drawn
-        leaves[nodes[i], TOTAL] += drawn * y[i]
-        leaves[nodes[i], SQUARES] += drawn * y[i] * y[i]
-        leaves[nodes[i], ROWS] += counts[i]
-        leaves[nodes[i], REPEATS] += counts[i] * counts[i]
+def fill(trees: Trees, chosen: Ints, rows: Rows, counts: Bytes, leaves: Floats) -> None:
+    """Adds each row to its leaf in each chosen tree, as many times as its Poisson count there."""
+    splits = np.empty(MAX_NODES, np.uint8)
+    for start in range(0, len(rows.y), BLOCK):
+        terms = np.empty((min(len(rows.y) - start, BLOCK), 4))
+        nodes = np.empty(len(terms), np.uint8)
+        for i in range(len(terms)):
+            y, weight = np.float64(rows.y[start + i]), np.float64(rows.weight[start + i])
+            terms[i, WEIGHT], terms[i, TOTAL] = weight, weight * y
+            terms[i, SQUARES], terms[i, ROWS] = weight * y * y, 1.0
+        for at in range(len(chosen)):
+            _leaves(trees, chosen[at], rows.bins, start, nodes, splits)
+            own, drawn = leaves[chosen[at]], counts[at, start:]
+            for i in range(len(nodes)):
+                row, count = (terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3]), float(drawn[i])
+                add_products(own, 4 * nodes[i], row, (count, count, count, count))
 
 
-@njit(cache=True)
-def settle(trees: Trees, sums: Sums) -> None:
-    """Sets every node's value: its parent's, plus its own difference as far as that is believed."""
-    nodes = np.empty((MAX_NODES, 5))
-    for tree in range(len(trees.depths)):
-        children, values, variances = (
-            trees.children[tree],
-            trees.values[tree],
-            trees.variances[tree],
-        )
+@njit(cache=True, error_model="numpy")
+def settle(trees: Trees, sums: Sums, repeats: float) -> None:
+    """Sets every node's value: its parent's, plus its own difference as far as that is believed.
+    ``repeats`` is the factor by which Poisson counts raise the variance of a mean."""
+    nodes, (leaves, strengths, gains) = np.empty((MAX_NODES, 4)), sums
+    children, values, variances = trees[3:]
+    for tree in range(len(values)):
         for node in range(MAX_NODES - 1, -1, -1):
-            child = children[node]
-            for k in range(5):
-                own = sums.leaves[tree, node, k]
-                nodes[node, k] = nodes[child, k] + nodes[child + 1, k] if child > node else own
+            left, right = children[tree, node], children[tree, node] + 1
+            for k in range(4):
+                own = leaves[tree, node, k]
+                nodes[node, k] = nodes[left, k] + nodes[right, k] if left > node else own
         if nodes[0, WEIGHT] == 0:
             continue
-        values[0] = nodes[0, TOTAL] / nodes[0, WEIGHT]
-        variances[0] = 0.0
+        values[tree, 0], variances[tree, 0] = nodes[0, TOTAL] / nodes[0, WEIGHT], 0.0
+        overall = _spread(nodes, 0) / nodes[0, ROWS]
         for node in range(MAX_NODES):
-            child = children[node]
-            if child <= node:
+            left, right = children[tree, node], children[tree, node] + 1
+            if left <= node:
                 continue
-            left, right, whole = nodes[child], nodes[child + 1], nodes[node]
             gap = doubt = share = 0.0
-            if left[WEIGHT] > 0 and right[WEIGHT] > 0:
-                share = right[WEIGHT] / whole[WEIGHT]
-                gap = right[TOTAL] / right[WEIGHT] - left[TOTAL] / left[WEIGHT]
-                noise = _noise(whole, nodes[0]) * (1 / left[WEIGHT] + 1 / right[WEIGHT])
-                belief = _belief(gap / np.sqrt(noise), sums.strengths[tree, node])
+            if nodes[left, WEIGHT] > 0 and nodes[right, WEIGHT] > 0:
+                on_left, on_right = 1 / nodes[left, WEIGHT], 1 / nodes[right, WEIGHT]
+                share = nodes[right, WEIGHT] / nodes[node, WEIGHT]
+                gap = nodes[right, TOTAL] * on_right - nodes[left, TOTAL] * on_left
+                # A small node borrows a few rows from the root.
+                variance = (_spread(nodes, node) + 20 * overall) / (nodes[node, ROWS] + 20)
+                noise = max(variance * repeats, 1e-300) * (on_left + on_right)
+                belief = _belief(gap / np.sqrt(noise), strengths[tree, node])
                 doubt = belief * noise + belief * (1 - belief) * gap * gap
                 gap *= belief
-            mass = whole[WEIGHT] / nodes[0, WEIGHT]
-            sums.gains[tree, node] = mass * share * (1 - share) * gap * gap
-            values[child] = values[node] - share * gap
-            values[child + 1] = values[node] + (1 - share) * gap
-            variances[child] = variances[node] + share**2 * doubt
-            variances[child + 1] = variances[node] + (1 - share) ** 2 * doubt
+            mass = nodes[node, WEIGHT] / nodes[0, WEIGHT]
+            gains[tree, node] = mass * share * (1 - share) * gap * gap
+            values[tree, left] = values[tree, node] - share * gap
+            values[tree, right] = values[tree, node] + (1 - share) * gap
+            variances[tree, left] = variances[tree, node] + share**2 * doubt
+            variances[tree, right] = variances[tree, node] + (1 - share) ** 2 * doubt
+        of_root = max(overall * repeats, 1e-300) / nodes[0, WEIGHT]
         for node in range(MAX_NODES):
-            variances[node] = variances[node] * 0.5 + _noise(nodes[0], nodes[0]) / nodes[0, WEIGHT]
+            variances[tree, node] = variances[tree, node] * 0.5 + of_root
 
 
-@njit(cache=True)
-def _noise(node: Floats, root: Floats) -> float:
-    """The variance of a mean of unit weight. A small node borrows a few rows from the root."""
-    own = node[SQUARES] - node[TOTAL] ** 2 / node[WEIGHT]
-    overall = root[SQUARES] - root[TOTAL] ** 2 / root[WEIGHT]
-    variance = (own + 20 * overall / root[ROWS]) / (node[ROWS] + 20)
-    return float(max(variance * root[REPEATS] / root[ROWS], 1e-300))
+@njit(cache=True, inline="always")
+def _spread(nodes: Floats, node: int) -> float:
+    """``sum(w (y - mean)^2)``."""
+    return float(nodes[node, SQUARES] - nodes[node, TOTAL] ** 2 / nodes[node, WEIGHT])
 
 
 @njit(cache=True)

@@ -1,6 +1,7 @@
 """An additive spline regression, exact in one pass because it needs only a Gram matrix."""
 
 import numpy as np
+from numba import njit
 
 from liftstream.plugin import (
     Column,
@@ -14,7 +15,7 @@ from liftstream.plugin import (
 )
 from liftstream_plugins.spline.basis import Basis, empty_basis, evaluate, extended, knot_ranks
 from liftstream_plugins.spline.gram import accumulate
-from liftstream_plugins.spline.shrinkage import backfit
+from liftstream_plugins.spline.shrinkage import backfit, covariance_of
 
 MEMORY = 1_000_000
 _SCORING = ("basis", "coefficients", "intercept", "bounds")
@@ -37,7 +38,7 @@ class Spline(Learner):
         self.totals = np.zeros(4)  # rows, and the weighted sums of 1, y and y^2
 
     def learn(self, x: Inputs, y: Floats, weight: Floats) -> None:
-        used = np.flatnonzero(weight)
+        used = np.flatnonzero(weight > 0)
         if not len(used):
             return
         if not self.totals[0]:
@@ -65,11 +66,7 @@ class Spline(Learner):
         """Of each column's curve."""
         if not self.totals[1]:
             return np.zeros(len(self.basis.sizes))
-        covariance, variances = self._covariance(), np.zeros(len(self.basis.sizes))
-        for column, size in enumerate(self.basis.sizes):
-            slots = self.basis.members[column, :size]
-            curve = self.coefficients[slots]
-            variances[column] = (np.outer(curve, curve) * covariance[np.ix_(slots, slots)]).sum()
+        variances = _variations(self.basis, self._covariance(), self.coefficients)
         return np.asarray(variances.clip(0) / self.totals[1])
 
     def fade(self, rows: int) -> None:
@@ -83,12 +80,11 @@ class Spline(Learner):
         return knot_ranks(features)
 
     def _covariance(self) -> Floats:
-        means = self.moments[0] / self.totals[1]
-        return np.asarray(self.gram + self.gram.T - np.outer(means, self.moments[0]))
+        return covariance_of(self.gram, self.moments[0], self.totals[1])
 
     def _make_room(self, x: Inputs) -> None:
         self.basis = extended(self.basis, x, self._ranks(len(x.sizes)))
-        if new := int(self.basis.members.max(initial=0)) + 1 - len(self.coefficients):
+        if new := len(self.basis.knots) - len(self.coefficients):
             gram, size = self.gram, len(self.coefficients)
             self.gram = np.zeros((size + new, size + new))
             self.gram[:size, :size] = gram
@@ -118,3 +114,14 @@ class Linear(Spline):
 
     def _ranks(self, features: int) -> tuple[float, ...]:
         return (0, 1)
+
+
+@njit(cache=True)
+def _variations(basis: Basis, covariance: Floats, coefficients: Floats) -> Floats:
+    """``c' covariance c`` over each column's own slots."""
+    variations = np.zeros(len(basis.sizes))
+    for column, size in enumerate(basis.sizes):
+        for a in basis.members[column, :size]:
+            for b in basis.members[column, :size]:
+                variations[column] += coefficients[a] * coefficients[b] * covariance[a, b]
+    return variations

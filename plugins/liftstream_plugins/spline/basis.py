@@ -53,9 +53,9 @@ def extended(basis: Basis, x: Inputs, ranks: tuple[float, ...]) -> Basis:
     levels = np.minimum(x.sizes, most)
     if known == width and not (x.is_text & (levels > basis.sizes)).any():
         return basis
-    new = (0, width - known)
-    sizes = np.pad(basis.sizes, new)
-    members, slots = np.pad(basis.members, (new, (0, 0))), np.pad(basis.slots, (new, (0, 0)))
+    sizes, members = np.zeros(width, np.int64), np.zeros((width, MAX_SLOTS), np.int64)
+    slots = np.zeros((width, 256), np.uint16)
+    sizes[:known], members[:known], slots[:known] = basis.sizes, basis.members, basis.slots
     knots, slopes = np.zeros((2, len(basis.knots) + MAX_SLOTS * width))
     used = len(basis.knots)
     knots[:used], slopes[:used] = basis.knots, basis.slopes

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from liftstream.plugin import Bytes, Floats, Inputs, Ints
+from liftstream_plugins.lanes import add_products
 from liftstream_plugins.spline.basis import Basis, touch
 
 WIDE = 48
@@ -52,25 +53,30 @@ def _add_sparse(
     gram: Floats,
     moments: Floats,
 ) -> None:
-    columns = np.uint64(len(basis.sizes))
-    slots, heights = np.empty((columns, 2), np.uint64), np.empty((columns, 2))
+    """A row touches two neighbouring slots a feature. So sums are kept by a pair of first slots,
+    with the four products of a pair side by side. The last two places stand for 1 and ``y``."""
+    columns, size = np.uint64(len(basis.sizes)), len(gram)
+    slots, heights = np.empty(columns, np.uint64), np.empty((columns, 2))
+    sums = np.zeros((size, size + 2, 2))
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         for a in range(columns):
-            low, high, share = touch(basis, a, bins[row, a], values[row, a])
-            rest = 1 - share if low else 0.0
-            lower, upper = weight[i] * rest, weight[i] * share
-            slots[a, 0], slots[a, 1], heights[a, 0], heights[a, 1] = low, high, rest, share
-            moments[0, low] += lower
-            moments[0, high] += upper
-            moments[1, low] += lower * y[i]
-            moments[1, high] += upper * y[i]
-            gram[low, low] += 0.5 * lower * rest
-            gram[high, low] += upper * rest
-            gram[high, high] += 0.5 * upper * share
+            slots[a], _, share = touch(basis, a, bins[row, a], values[row, a])
+            heights[a, 0], heights[a, 1] = 1 - share if slots[a] else 0.0, share
+        own, outcome = weight[i], y[i]
+        for a in range(columns):
+            first, rest, share = slots[a] * np.uint64(size + 2), heights[a, 0], heights[a, 1]
+            both = own * rest, own * share, own * rest, own * share
+            add_products(
+                sums, 2 * np.int64(first + np.uint64(size)), both, (1.0, 1.0, outcome, outcome)
+            )
+            half = rest / 2, rest / 2, share / 2, share / 2
+            add_products(sums, 2 * np.int64(first + slots[a]), both, half)
             for b in range(a):
-                first, second, near, far = slots[b, 0], slots[b, 1], heights[b, 0], heights[b, 1]
-                gram[low, first] += lower * near
-                gram[low, second] += lower * far
-                gram[high, first] += upper * near
-                gram[high, second] += upper * far
+                near, far = heights[b, 0], heights[b, 1]
+                add_products(sums, 2 * np.int64(first + slots[b]), both, (near, near, far, far))
+    for slot in range(1, size):
+        for other in range(size):
+            gram[slot, other] += sums[slot, other, 0] + sums[slot - 1, other, 1]
+        for k in range(2):
+            moments[k, slot] += sums[slot, size + k, 0] + sums[slot - 1, size + k, 1]

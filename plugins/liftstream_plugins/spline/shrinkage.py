@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from liftstream.plugin import Floats, Ints
-from liftstream_plugins.spline.basis import Basis
+from liftstream_plugins.spline.basis import MAX_SLOTS, Basis
 
 MAX_SWEEPS = 40
 PRESENCE, LINE, CURVE = range(3)
@@ -28,6 +28,18 @@ class Directions(NamedTuple):
     """(features, directions). Relative prior variances, 0 for a direction without data."""
 
 
+@njit(cache=True, error_model="numpy")
+def covariance_of(gram: Floats, sums: Floats, weight: float) -> Floats:
+    """``sum(w b b')`` about the means, from half of it and from ``sum(w b)``."""
+    covariance = np.empty(gram.shape)
+    for a in range(len(gram)):
+        mean = sums[a] / weight
+        for b in range(a + 1):
+            covariance[a, b] = covariance[b, a] = gram[a, b] + gram[b, a] - mean * sums[b]
+    return covariance
+
+
+@njit(cache=True, error_model="numpy")
 def backfit(
     basis: Basis,
     covariance: Floats,
@@ -38,14 +50,20 @@ def backfit(
     coefficients: Floats,
 ) -> None:
     """Improves ``coefficients`` in place, from centred sums of ``b b'``, ``b y`` and ``y^2``."""
-    shape = (len(basis.sizes), *[int(basis.sizes.max(initial=0))] * 2)
+    features, most = len(basis.sizes), 0
+    for size in basis.sizes:
+        most = max(most, size)
+    shape = features, most, most
     directions = Directions(np.zeros(shape), np.zeros(shape), np.zeros(shape[:2]))
     _sketch(basis, directions.shapes)
     _orthonormalize(basis, covariance, weight, directions)
-    left = cross - (covariance * coefficients).sum(axis=1)
-    inclusion = np.full(3, 0.3)
+    left, inclusion = cross.copy(), np.full(3, 0.3)
+    for slot in range(len(left)):
+        _subtract(left, coefficients[slot], covariance, slot)
     for _ in range(MAX_SWEEPS):
-        unexplained = variation - float((coefficients * (cross + left)).sum())
+        unexplained = variation
+        for slot in range(len(left)):
+            unexplained -= coefficients[slot] * (cross[slot] + left[slot])
         noise = max(unexplained, 1e-10 * variation) / max(rows - 1 - min(len(cross), rows) / 4, 1)
         if _sweep(basis, directions, covariance, noise, inclusion, left, coefficients) < 0.03:
             break
@@ -54,6 +72,7 @@ def backfit(
 @njit(cache=True)
 def _sketch(basis: Basis, shapes: Floats) -> None:
     """Indicators for text. For a number: a constant, a line, a parabola, then cosines of rank."""
+    waves = np.empty(2 * MAX_SLOTS)
     for column in range(len(basis.sizes)):
         size, slots = basis.sizes[column], basis.members[column]
         if basis.is_text[column] or size == 1:
@@ -63,39 +82,46 @@ def _sketch(basis: Basis, shapes: Floats) -> None:
         knots = basis.knots[slots[0] : slots[0] + size]
         middle, spread = knots[size // 2], knots[size - 1 - size // 4] - knots[size // 4]
         long_tailed = knots[-1] - knots[0] > 5.3 * spread
+        period = 2 * (size - 1)
+        for k in range(period):
+            waves[k] = np.cos(np.pi * k / (size - 1))
         for k in range(size):
             value = (knots[k] - middle) / spread
             value = np.arcsinh(2 * value) if long_tailed else value
-            for order in range(size):
-                wave = np.cos(np.pi * order * k / (size - 1))
-                shapes[column, order, k] = wave if order > 2 else value * value if order else 1.0
-            shapes[column, 1, k] = value
+            shapes[column, 0, k], shapes[column, 1, k] = 1.0, value
+            for order in range(2, size):
+                shapes[column, order, k] = waves[order * k % period] if order > 2 else value * value
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _orthonormalize(
     basis: Basis, covariance: Floats, weight: float, directions: Directions
 ) -> None:
     """Gram-Schmidt within each feature."""
-    shapes, duals, scales = directions
+    (shapes, duals, scales), own = directions, np.empty((MAX_SLOTS, MAX_SLOTS))
     for column in range(len(basis.sizes)):
-        size, slots = basis.sizes[column], basis.members[column]
+        size = basis.sizes[column]
+        for k in range(size):
+            for other in range(size):
+                own[k, other] = covariance[basis.members[column, k], basis.members[column, other]]
         for order in range(size):
-            shape, dual = shapes[column, order], duals[column, order]
             for earlier in range(order):
-                overlap = _dot(duals[column, earlier], shape, size)
+                overlap = 0.0
                 for k in range(size):
-                    shape[k] -= overlap * shapes[column, earlier, k]
+                    overlap += duals[column, earlier, k] * shapes[column, order, k]
+                for k in range(size):
+                    shapes[column, order, k] -= overlap * shapes[column, earlier, k]
+            norm, peak = 0.0, 1e-6
             for k in range(size):
+                dual, shape = 0.0, shapes[column, order, k]
                 for other in range(size):
-                    dual[k] += covariance[slots[k], slots[other]] * shape[other]
-            norm, peak = _dot(shape, dual, size), 1e-6
-            for k in range(size):
-                peak = max(peak, (shape[k] - shape[size // 2]) ** 2)
+                    dual += own[k, other] * shapes[column, order, other]
+                duals[column, order, k], norm = dual, norm + shape * dual
+                peak = max(peak, (shape - shapes[column, order, size // 2]) ** 2)
             factor = 1 / np.sqrt(norm) if norm > 1e-9 * weight * max(peak, 1.0) else 0.0
             for k in range(size):
-                shape[k] *= factor
-                dual[k] *= factor
+                shapes[column, order, k] *= factor
+                duals[column, order, k] *= factor
             if factor and basis.is_text[column]:
                 scales[column, order] = 4 * norm / weight
             elif factor:
@@ -104,15 +130,7 @@ def _orthonormalize(
                 scales[column, order] = support / max(order - 1, 1) ** 2
 
 
-@njit(cache=True, inline="always")
-def _dot(a: Floats, b: Floats, size: int) -> float:
-    total = 0.0
-    for k in range(size):
-        total += a[k] * b[k]
-    return total
-
-
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _sweep(
     basis: Basis,
     directions: Directions,
@@ -130,16 +148,19 @@ def _sweep(
     for column in range(len(basis.sizes)):
         size, slots = basis.sizes[column], basis.members[column]
         for order in range(size):
-            old[order] = z[order] = 0.0
+            held = missed = 0.0
             for k in range(size):
-                old[order] += duals[column, order, k] * coefficients[slots[k]] / unit
-                z[order] += shapes[column, order, k] * left[slots[k]] / unit
-            z[order] += old[order]
+                held += duals[column, order, k] * coefficients[np.uint64(slots[k])]
+                missed += shapes[column, order, k] * left[np.uint64(slots[k])]
+            old[order], z[order] = held / unit, (held + missed) / unit
         for term in range(3):
             start, stop = min(term, size), size if term == CURVE else min(term + 1, size)
             if basis.is_text[column]:
                 start, stop = 0, size if term == LINE else 0
-            if _dot(scales[column, start:stop], scales[column, start:stop], stop - start) > 0:
+            has_data = False
+            for order in range(start, stop):
+                has_data |= scales[column, order] > 0
+            if has_data:
                 present[term] += _shrink(
                     z[start:stop], scales[column, start:stop], inclusion[term], odds
                 )
@@ -152,7 +173,7 @@ def _sweep(
     return change
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _shrink(z: Floats, scales: Floats, inclusion: float, odds: Floats) -> float:
     """Replaces ``z ~ N(theta, 1)`` by the posterior mean of ``theta ~ N(0, size * scales)``.
     Returns the probability that the term is present."""
@@ -192,7 +213,11 @@ def _move(
         new = 0.0
         for order in range(len(slots)):
             new += unit * theta[order] * shapes[order, k]
-        step, row = new - coefficients[slots[k]], covariance[slots[k]]
+        _subtract(left, new - coefficients[slots[k]], covariance, slots[k])
         coefficients[slots[k]] = new
-        for other in range(len(left)):
-            left[other] -= step * row[other]
+
+
+@njit(cache=True)
+def _subtract(left: Floats, step: float, covariance: Floats, slot: int) -> None:
+    for other in range(len(left)):
+        left[other] -= step * covariance[slot, other]

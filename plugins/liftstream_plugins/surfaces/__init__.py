@@ -67,7 +67,7 @@ class Surfaces(Learner):
 
     def learn(self, x: Inputs, y: Floats, weight: Floats) -> None:
         self._spline.learn(x, y, weight)
-        used = np.flatnonzero(weight)
+        used = np.flatnonzero(weight > 0)
         self.rows += len(used)
         screens = self.rows >= self.next_screening and len(used) >= SCREENED_ROWS
         if not (len(used) and (screens or self._surfaces)):
