@@ -7,7 +7,7 @@ import pytest
 from benchmarks import evaluation as simulated
 from liftstream import Model
 from liftstream.errors import InputError
-from liftstream.learn import trainer
+from liftstream.learn import schedule
 
 
 def shop(rows, seed=0):
@@ -104,7 +104,7 @@ def test_the_judging_starts_again_when_the_effect_changes():
 
 
 def test_batching_restoring_and_reading_change_nothing(monkeypatch):
-    monkeypatch.setattr(trainer, "FULLY_JUDGED", 11_000)
+    monkeypatch.setattr(schedule, "CALM", 11_000)
     x, w, y, _ = shop(20_000)
     w = np.where((np.arange(20_000) > 2_345) & (x["noise"] > 1), 2, w)
     x["late"] = np.where(np.arange(20_000) > 12_345, x["age"], np.nan)

@@ -1,6 +1,6 @@
 """Which estimators run, under which labels and with which parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct, ValidationError, convert
@@ -41,14 +41,15 @@ class Choice(Struct, frozen=True):
 Choices = dict[str, Choice]
 
 
-def chosen(tables: Tables) -> Choices:
-    """``auto`` is always the blend of the others. Named alone, it stands for the defaults."""
+def chosen(tables: Tables, named: Collection[str] = ()) -> Choices:
+    """Those ``named``, or else all that have a table. ``auto`` is always the blend of the others.
+    Named alone, it stands for the defaults."""
     if tables.get("auto"):
         raise InputError(
             f"'auto' has no parameter {next(iter(tables['auto']))!r}. "
             "Name the estimator that takes it."
         )
-    if not tables:
+    if not (named := named or tables):
         raise InputError(f"Name at least one estimator, such as {DEFAULT_ESTIMATORS[0]!r}.")
-    labels = [label for label in tables if label != "auto"] or DEFAULT_ESTIMATORS
+    labels = [label for label in named if label != "auto"] or DEFAULT_ESTIMATORS
     return {label: Choice.of(label, tables.get(label, {})) for label in sorted(labels)}

@@ -7,7 +7,7 @@ from msgspec import structs
 from liftstream.config import Config
 from liftstream.errors import InputError, NotInstalledError, PluginImportError, suggestion
 from liftstream.learn import guard
-from liftstream.learn.choices import DEFAULT_ESTIMATORS, Choices, chosen
+from liftstream.learn.choices import Choices, chosen
 from liftstream.learn.member import Reasons
 from liftstream.learn.model import Model
 from liftstream.learn.settings import Settings
@@ -15,17 +15,17 @@ from liftstream.learn.trainer import Trainer
 
 
 def estimators(config: Config, experiment: str, metric: str) -> Choices:
-    return _labelled(config, config.estimators_of(experiment, metric))
+    return chosen(config.parameters, config.estimators_of(experiment, metric) or ["auto"])
 
 
 def all_estimators(config: Config) -> Choices:
     """Those of any experiment and metric."""
-    lists = (
-        config.estimators_of(experiment, metric)
+    return {
+        label: choice
         for experiment in ("", *config.experiments)
         for metric in config.metrics
-    )
-    return {k: choice for labels in lists for k, choice in _labelled(config, labels).items()}
+        for label, choice in estimators(config, experiment, metric).items()
+    }
 
 
 def new_model(config: Config, experiment: str, metric: str, strict: bool = False) -> Model:
@@ -65,9 +65,3 @@ def check_estimators(config: Config, ran_before: Container[str] = ()) -> Reasons
 
 def plugins(config: Config) -> set[str]:
     return {choice.plugin for choice in all_estimators(config).values()}
-
-
-def _labelled(config: Config, labels: list[str] | None) -> Choices:
-    if labels in (None, ["auto"]) and "auto" not in config.parameters:
-        labels = list(DEFAULT_ESTIMATORS)
-    return chosen({label: config.parameters.get(label, {}) for label in labels or ["auto"]})

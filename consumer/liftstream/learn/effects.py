@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from liftstream.learn.trainer import Trainer
+from liftstream.learn.unlearned import unlearned
 
 
 class Effect(NamedTuple):
@@ -31,7 +32,7 @@ class Effect(NamedTuple):
 
 
 def effects(trainer: Trainer) -> list[Effect]:
-    team, (batches, source) = trainer.team, trainer.unlearned()
+    team, (batches, source) = trainer.team, unlearned(trainer)
     overall, recent = team.reporters(batches)
 
     def since_change(arm: int, label: str) -> Effect | None:

@@ -30,8 +30,9 @@ class Encoder(Stateful):
         self.edges = np.empty((0, BINS))
         self.codes = np.empty((0, BINS), np.uint8)
 
-    def extend(self, raw: Floats, keys: list[Key]) -> None:
-        """Takes in the columns and levels that these rows show to be of use."""
+    def extend(self, raw: Floats, keys: list[Key], bins: Bytes | None = None) -> None:
+        """Takes in the columns and levels that these rows show to be of use. Their ``bins`` so
+        far spare it the levels that it knows."""
         for source in sorted(set(range(raw.shape[1])) - set(self.sources.tolist())):
             rows = np.flatnonzero(~np.isnan(raw[:, source]))
             # A feature that has only just begun will have more values to take its bins from.
@@ -41,7 +42,11 @@ class Encoder(Stateful):
             if len(rows) < len(raw) or present[0] < present[-1]:
                 self._add_column(source, keys[source], present)
         for column in np.flatnonzero(self.is_text & (self.sizes < MAX_LEVELS)):
-            self._add_levels(int(column), raw[:, self.sources[column]])
+            cells = raw[:, self.sources[column]]
+            if bins is not None and column < bins.shape[1]:
+                cells = cells[bins[:, column] == 0]
+            if len(cells) >= LEVEL_ROWS:
+                self._add_levels(int(column), cells)
         vars(self).pop("_described", None)
 
     def encode(self, raw: Floats) -> Inputs:

@@ -59,6 +59,10 @@ class Member:
         state = self._ask(lambda estimator: pack(estimator.state())) if self._record.arms else None
         return replace(self._record, state=state or self._record.state)
 
+    def blank(self) -> Record:
+        """Its record without what it has learned."""
+        return replace(self._record, state=None)
+
     def copy(self) -> Self:
         return type(self)(self.label, self.record(), self._seed, self._lapses)
 

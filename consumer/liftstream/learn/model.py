@@ -21,6 +21,7 @@ from liftstream.learn.settings import Settings
 from liftstream.learn.stretches import TICK
 from liftstream.learn.tables import features, plain_row
 from liftstream.learn.trainer import Trainer
+from liftstream.learn.unlearned import unlearned
 from liftstream.learn.uplift import UpliftModel
 from liftstream.plugin import Explanation, require
 from liftstream_schemas.evaluations import ModelEvaluation
@@ -164,7 +165,7 @@ class Model(UpliftModel):
         explainers, columns = trainer.panel.running(lambda e: e.explains()), trainer.columns()
         if columns and explainers.keys() & trainer.panel.reporting():
             # So that an explanation rests on the rows of its effect.
-            explainers |= trainer.team.reporters(trainer.unlearned().batches).overall
+            explainers |= trainer.team.reporters(unlearned(trainer).batches).overall
         found = {label: each.explain(columns, arm) for label, each in explainers.items()}
         return {label: each for label, each in found.items() if each and each != Explanation()}
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from liftstream.columns import Bools, Floats, Ints
 from liftstream.learn import registry
@@ -48,11 +49,9 @@ class Nuisance:
     def predict(self, x: Inputs, arms: int) -> Predicted:
         outcome, tilt = np.zeros((2, len(x), arms))
         known = [arm for arm, rows in enumerate(self._rows) if rows]
-        for arm in known:
-            outcome[:, arm] = self._outcomes[arm].predict(x)
         for arm in range(arms):
-            if known and arm not in known:  # a new arm is at first like the oldest
-                outcome[:, arm] = outcome[:, known[0]]
+            if known:  # a new arm is at first like the oldest
+                outcome[:, arm] = self._outcomes[arm if arm in known else known[0]].predict(x)
             if 0 < arm <= len(self._tilts):
                 tilt[:, arm] = self._tilts[arm - 1].predict(x)
         return Predicted(outcome, tilt)
@@ -79,8 +78,8 @@ class Nuisance:
         folds = np.random.default_rng(self._seed).permutation(count) % FOLDS
         predicted = Predicted(*np.empty((2, count, arms)))
         for fold in range(FOLDS):
-            others, held = self.fresh(), folds == fold
-            others._learn(seen, working, ~held)
+            others, held = self.fresh(), np.flatnonzero(folds == fold)
+            others._learn(seen, working, folds != fold)
             predicted.outcome[held], predicted.tilt[held] = others.predict(seen.x[held], arms)
         self._learn(seen, working, np.ones(count, np.bool_))
         return predicted
@@ -126,13 +125,20 @@ class Nuisance:
 def _newton(seen: Observed, tilt: Floats) -> list[tuple[Floats, Floats]]:
     """For each treatment, on its rows and the control's, the working response
     ``tilt + (w - e) / (e (1 - e))`` and its weight ``e (1 - e)``."""
-    working = []
-    for arm in range(1, seen.shares.shape[1]):
-        control, treated = seen.shares[:, 0], seen.shares[:, arm]
-        used = (control > 0) & (treated > 0) & ((seen.w == 0) | (seen.w == arm))
-        bounded = np.clip(tilt[:, arm], -5, 5)
-        odds = np.where(used, treated * np.exp(bounded), 1) / np.where(used, control, 1)
-        e = odds / (1 + odds)
-        variance = e * (1 - e)
-        working.append((bounded + ((seen.w == arm) - e) / variance, variance * used))
-    return working
+    responses, weights = np.empty((2, seen.shares.shape[1] - 1, len(seen.w)))
+    _linearize(seen.w, seen.shares, tilt, responses, weights)
+    return list(zip(responses, weights, strict=True))
+
+
+@njit(cache=True, error_model="numpy")
+def _linearize(w: Ints, shares: Floats, tilt: Floats, responses: Floats, weights: Floats) -> None:
+    for arm in range(1, shares.shape[1]):
+        for i in range(len(w)):
+            control, treated, bounded = shares[i, 0], shares[i, arm], min(max(tilt[i, arm], -5), 5)
+            response = variance = 0.0
+            if (control > 0) & (treated > 0) & ((w[i] == 0) | (w[i] == arm)):
+                odds = treated * np.exp(bounded)
+                e = odds / (control + odds)
+                variance = e * (1 - e)
+                response = bounded + ((w[i] == arm) - e) / variance
+            responses[arm - 1, i], weights[arm - 1, i] = response, variance

@@ -84,7 +84,8 @@ class Panel:
     def forget(self) -> None:
         """Starts every estimator anew, for rows that are encoded anew."""
         self.rows = 0
-        self._seat(self.choices, {k: replace(r, state=None) for k, r in self._records().items()})
+        stopped = {label: replace(each, state=None) for label, each in self._stopped.items()}
+        self._seat(self.choices, stopped | {k: each.blank() for k, each in self.members.items()})
 
     def _records(self) -> dict[str, Record]:
         return self._stopped | {label: each.record() for label, each in self.members.items()}

@@ -1,15 +1,17 @@
-"""Rows that have been given their arms' shares, and then their predictions."""
+"""Rows that have been given their arms' shares, and then their scores."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from liftstream.columns import Ints, Table
+from liftstream.columns import Floats, Ints, Table
 from liftstream.learn.allocation import Allocation, Allotted
-from liftstream.learn.nuisance import Observed, Predicted
+from liftstream.learn.nuisance import Observed
 from liftstream.learn.rows import LEARNED, SOURCES, Rows
-from liftstream.plugin import Inputs
+from liftstream.plugin import Batch, Inputs
+
+_BY_ROW = ("w", "y", "propensity", "own_propensity", "outcome", "scores", "apart")
 
 
 class Piece(Table):
@@ -26,8 +28,9 @@ class Piece(Table):
 
 class Held(NamedTuple):
     piece: Piece
-    x: Inputs
-    predicted: Predicted
+    batch: Batch
+    tilt: Floats
+    """As the propensity models predicted it."""
 
 
 def allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, list[int]]:
@@ -38,11 +41,6 @@ def allot(allocation: Allocation, rows: Rows, arms: int) -> tuple[Piece, Ints, l
     return Piece(positions, rows, allotted), np.bincount(sources, minlength=len(SOURCES)), episodes
 
 
-def leading(held: Held, count: int) -> Held:
-    predicted = Predicted(*(column[:count] for column in held.predicted))
-    return Held(held.piece.take(np.arange(count)), held.x[:count], predicted)
-
-
 def observed(piece: Piece, x: Inputs) -> Observed:
     return Observed(x, piece.rows.w, piece.rows.y, piece.allotted.shares)
 
@@ -50,12 +48,13 @@ def observed(piece: Piece, x: Inputs) -> Observed:
 def joined(parts: list[Held]) -> Held:
     if len(parts) == 1:
         return parts[0]
-    pieces, xs, predictions = zip(*parts, strict=True)
+    pieces, batches, tilts = zip(*parts, strict=True)
+    first, xs = batches[0], [batch.x for batch in batches]
     bins, values = np.concatenate([x.bins for x in xs]), np.concatenate([x.values for x in xs])
-    x = Inputs(bins, values, xs[0].names, xs[0].is_text, xs[0].sizes, xs[0].edges)
-    return Held(
-        Piece.concat(pieces), x, Predicted(*map(np.concatenate, zip(*predictions, strict=True)))
-    )
+    by_row = {name: np.concatenate([getattr(each, name) for each in batches]) for name in _BY_ROW}
+    x = structs.replace(first.x, bins=bins, values=values)
+    batch = Batch(x, **by_row, modelled=first.modelled)
+    return Held(Piece.concat(pieces), batch, np.concatenate(tilts))
 
 
 def stored(pieces: list[Piece]) -> list[Any]:

@@ -1,9 +1,9 @@
 """The part of a model that scores: small enough to publish to every worker."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from msgspec import convert
@@ -20,6 +20,8 @@ from liftstream.learn.evaluation.support import Support
 from liftstream.learn.member import Reasons
 from liftstream.packing import pack, unpack
 from liftstream.plugin import Estimator, Inputs, State
+
+T = TypeVar("T")
 
 
 class Prediction(NamedTuple):
@@ -60,39 +62,30 @@ class Predictor:
         """By treatment, with None for one that is not ready."""
         x, uplifts = self.encoder.encode(raw), []
         for arm in range(1, self.treatments + 1):
-            made = self._ask(x, arm)
+            made = self._ask(guard.uplift, x, arm)[0]
             uplifts.append(blended(made, self._weights(arm)) if made else None)
         return uplifts
 
     def predict_with_interval(self, raw: Floats) -> Prediction:
         x, figures = self.encoder.encode(raw), np.empty((self.treatments, 3, len(raw)))
-        lacking = (
-            self.choices.keys() - self.scorers if len(self.scorers) < len(self.choices) else ()
-        )
+        lacking = [label for label in self.choices if label not in self.scorers]
         for arm in range(1, self.treatments + 1):
-            made, errors = {}, {}
-            for label, scorer in self.scorers.items():
-                try:
-                    own, error = guard.uplift_with_error(scorer, x, arm)
-                except guard.FAULTS as fault:
-                    self.lapses[label], lacking = guard.reason(label, fault), {*lacking, label}
-                    continue
-                if own is not None:
-                    made[label] = own
-                if error is not None:
-                    errors[label] = error
+            answers, failed = self._ask(guard.uplift_with_error, x, arm)
+            lacking += failed
+            made = {label: own for label, (own, _) in answers.items() if own is not None}
+            errors = {label: error for label, (_, error) in answers.items() if error is not None}
             if made:
                 bounded(made, errors, self._weights(arm), figures[arm - 1])
             else:
                 figures[arm - 1] = [[np.nan], [-np.inf], [np.inf]]
         figures = np.ascontiguousarray(figures.transpose(1, 2, 0))
         no_data = self.support.lacks(x, self.treatments + 1)
-        name = f"auto without {', '.join(sorted(lacking))}" if lacking else self.estimator
+        name = f"auto without {', '.join(sorted(set(lacking)))}" if lacking else self.estimator
         return Prediction(figures[0], figures[1], figures[2], no_data, name)
 
     def shares(self, arm: int) -> Weights:
         """Each scorer's share in a treatment's uplift. Empty until it is ready."""
-        made = self._ask(self.encoder.encode(self.typical()), arm)
+        made = self._ask(guard.uplift, self.encoder.encode(self.typical()), arm)[0]
         return shares_of(made, self._weights(arm))
 
     def typical(self) -> Floats:
@@ -125,15 +118,19 @@ class Predictor:
     def _weights(self, arm: int) -> Weights:
         return self.weights[arm - 1] if arm <= len(self.weights) else {}
 
-    def _ask(self, x: Inputs, arm: int) -> dict[str, Floats]:
-        made = {}
+    def _ask(
+        self, question: Callable[[Estimator, Inputs, int], T | None], x: Inputs, arm: int
+    ) -> tuple[dict[str, T], list[str]]:
+        """By label, each answer but None; and the labels of the scorers that failed."""
+        answers, failed = {}, []
         for label, scorer in self.scorers.items():
             try:
-                if (own := guard.uplift(scorer, x, arm)) is not None:
-                    made[label] = own
+                if (answer := question(scorer, x, arm)) is not None:
+                    answers[label] = answer
             except guard.FAULTS as fault:
                 self.lapses[label] = guard.reason(label, fault)
-        return made
+                failed.append(label)
+        return answers, failed
 
     def to_bytes(self) -> bytes:
         scorers = {}

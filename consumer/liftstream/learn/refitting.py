@@ -9,7 +9,7 @@ from liftstream.learn.allocation import Allocation, Allotted
 from liftstream.learn.catalog import Catalog
 from liftstream.learn.encoder import Encoder
 from liftstream.learn.nuisance import Nuisance
-from liftstream.learn.pieces import Held, Piece, observed
+from liftstream.learn.pieces import Piece, observed
 from liftstream.learn.rows import widened
 from liftstream.learn.scoring import scored
 from liftstream.learn.settings import Settings
@@ -35,6 +35,6 @@ def refit(
     encoder, nuisance = Encoder(), Nuisance(settings.seed, settings.learners())
     encoder.extend(raw := widened(piece.rows.raw, len(catalog.columns), np.nan), catalog.keys())
     x = encoder.encode(raw)
-    held = Held(piece, x, nuisance.cross_fit(observed(piece, x)))
-    batch = scored(held, nuisance.modelled(arms), settings.clip, cross_fitted=True)
+    predicted = nuisance.cross_fit(observed(piece, x))
+    batch = scored(piece, x, predicted, nuisance.modelled(arms), settings.clip, cross_fitted=True)
     return Fit(encoder, nuisance, piece, batch)

@@ -4,14 +4,21 @@ import numpy as np
 from numba import njit
 
 from liftstream.columns import Bools, Floats, Ints
-from liftstream.learn.pieces import Held
+from liftstream.learn.nuisance import Predicted
+from liftstream.learn.pieces import Piece
 from liftstream.learn.rows import widened
-from liftstream.plugin import Batch
+from liftstream.plugin import Batch, Inputs
 
 
-def scored(held: Held, modelled: Bools, clip: float, cross_fitted: bool = False) -> Batch:
+def scored(
+    piece: Piece,
+    x: Inputs,
+    predicted: Predicted,
+    modelled: Bools,
+    clip: float,
+    cross_fitted: bool = False,
+) -> Batch:
     """The rows as estimators see them. Each row's numbers depend on that row alone."""
-    piece, x, predicted = held
     rows, allotted = piece.rows, piece.allotted
     propensity = np.empty(allotted.shares.shape)
     _learned(allotted.shares, predicted.tilt, clip, propensity)

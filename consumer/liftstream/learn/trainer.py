@@ -9,7 +9,7 @@ ends youth.
 
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from msgspec import convert, structs
@@ -21,26 +21,17 @@ from liftstream.learn.allocation import Allocation
 from liftstream.learn.catalog import Catalog
 from liftstream.learn.choices import Choices
 from liftstream.learn.encoder import Encoder
-from liftstream.learn.envelope import copied
 from liftstream.learn.evaluation.evaluator import Evaluator, known_arms
 from liftstream.learn.evaluation.segments import Units
 from liftstream.learn.evaluation.support import Support
 from liftstream.learn.monitors.suite import Monitors
 from liftstream.learn.nuisance import Nuisance
 from liftstream.learn.panel import Panel
-from liftstream.learn.pieces import (
-    Held,
-    Piece,
-    allot,
-    joined,
-    leading,
-    loaded,
-    observed,
-    stored,
-)
+from liftstream.learn.pieces import Held, Piece, allot, joined, loaded, observed, stored
 from liftstream.learn.predictor import Predictor
 from liftstream.learn.refitting import refit
-from liftstream.learn.rows import LEARNED, MAX_ARMS, SOURCES, Rows, widened
+from liftstream.learn.rows import MAX_ARMS, SOURCES, Rows, widened
+from liftstream.learn.schedule import Schedule
 from liftstream.learn.scoring import scored
 from liftstream.learn.settings import Settings
 from liftstream.learn.stretches import TICK
@@ -48,20 +39,7 @@ from liftstream.learn.team import Team
 from liftstream.learn.threads import one_thread
 from liftstream.plugin import Batch, Column, State
 
-FIRST_FIT = 3 * TICK
-YOUTH = 10_000
-MAX_STEP = 50 * TICK
-FULLY_JUDGED = 250_000
-"""After so many rows without news, a fifth of each step is enough to judge the scorers by."""
 MAX_ALERTS = 1_000  # of each kind
-
-
-class Unlearned(NamedTuple):
-    """The rows that no step has taught yet, scored."""
-
-    batches: list[Batch]
-    propensity: str
-    """Where most of all rows' propensities came from."""
 
 
 class Trainer:
@@ -76,7 +54,7 @@ class Trainer:
         self.sources = np.zeros(len(SOURCES), np.int64)
         self.seen = np.zeros(MAX_ARMS, np.bool_)
         self.arms, self.trained_arms, self.version = 2, 2, 0
-        self.renewed_at, self.next_step, self.next_refit = 0, FIRST_FIT, FIRST_FIT
+        self.schedule = Schedule()
         self.waiting: list[Rows] = []  # at most one
         self.held: list[Held] = []
         self.kept: list[Piece] = []
@@ -126,7 +104,7 @@ class Trainer:
         while start < whole:
             self._admit_arms(rows.w[start : start + TICK])
             self._tell_failures()
-            stop = min(whole, start + self.next_step - self.allocation.n)
+            stop = min(whole, start + self.schedule.next_step - self.allocation.n)
             if (newer := np.flatnonzero(~self.seen[rows.w[start:stop]])).size:
                 stop = start + int(newer[0]) // TICK * TICK
             before = self.allocation.n
@@ -134,7 +112,7 @@ class Trainer:
             start += self.allocation.n - before
             if changed:
                 self._adapt(changed)
-            elif self.allocation.n == self.next_step:
+            elif self.allocation.n == self.schedule.next_step:
                 self._train()
             self._tell_failures()
         if whole < len(rows):
@@ -148,31 +126,17 @@ class Trainer:
         unlearned = [rows.raw for rows in self.waiting + [piece.rows for piece in pieces]]
         self.catalog.keep_levels(self.encoder.edges[self.encoder.is_text], unlearned)
 
-    @one_thread()
-    def unlearned(self) -> Unlearned:
-        allocation, arms, sources = self.allocation, self.highest_arm + 1, self.sources
-        pieces = []
-        if self.waiting:
-            rows, allocation = Rows.concat(self.waiting), Allocation()
-            allocation.restore(copied(self.allocation.state()))
-            piece, counts, _ = allot(allocation, rows, arms)
-            pieces, sources = [piece.measured()], sources + counts
-        if self.next_refit == FIRST_FIT:
-            pieces = self.kept + [held.piece for held in self.held] + pieces
-            fitted = refit(pieces, self.catalog, allocation, arms, self.settings)
-            batches = [fitted.batch] if fitted else []
-        else:
-            parts = [joined(self.held)] if self.held else []
-            parts += [self._predict(piece, arms) for piece in pieces]
-            batches = [self._batch(part) for part in parts if len(part.piece)]
-        doubted = allocation.in_doubt() or not sources.any()
-        source = SOURCES[LEARNED if doubted else int(sources.argmax())]
-        return Unlearned(batches, source)
+    def hold(self, piece: Piece, arms: int) -> Held:
+        """Scores rows by the shared models as they stand."""
+        x = self.encoder.encode(self._raw(piece))
+        predicted, modelled = self.nuisance.predict(x, arms), self.nuisance.modelled(arms)
+        batch = scored(piece, x, predicted, modelled, self.settings.clip)
+        return Held(piece, batch, predicted.tilt)
 
     def _admit_arms(self, w: Ints) -> None:
         """A new arm starts a new step, so that all rows of a step have the same arms."""
         if not self.seen[w].all():
-            self.renewed_at = self.allocation.n
+            self.schedule.renewed_at = self.allocation.n
             self._train()
             self.seen[w], self.arms = True, max(self.arms, int(w.max()) + 1)
 
@@ -186,9 +150,9 @@ class Trainer:
                 f"{alerts.CONTRADICTION} The rows after the first {self.n:,} were not learned."
             )
         measured, settings = piece.measured(), self.settings
-        held = self._predict(measured, self.arms) if len(measured) else None
+        held = self.hold(measured, self.arms) if len(measured) else None
         sensitivity = settings.units_between_false_alarms, settings.smallest_change
-        alarm = self.monitors.watch(piece, held and (self._batch(held), measured), *sensitivity)
+        alarm = self.monitors.watch(piece, held and (held.batch, measured), *sensitivity)
         if alarm.n < self.allocation.n:
             self.allocation.restore(before)
             return self._score(rows.cut(0, alarm.n - start))
@@ -209,8 +173,8 @@ class Trainer:
             self.version += 1
 
     def _adapt(self, arms: list[int]) -> None:
-        # A refit would mix the rows from before the change with those after it.
-        self.next_refit, self.kept, self.renewed_at = YOUTH + 1, [], self.allocation.n
+        self.schedule.end_youth()  # a refit would mix the rows before the change with those after
+        self.schedule.renewed_at = self.allocation.n
         self._train()
         for arm in range(1, self.arms) if 0 in arms else arms:
             self.nuisance.adapt(arm)
@@ -220,39 +184,34 @@ class Trainer:
 
     def _train(self) -> None:
         n, held, self.held = self.allocation.n, self.held, []
-        young = self.next_refit <= YOUTH
+        refits = self.schedule.refits_at(n)
         if held:
-            step = joined(held)
-            batch = self._batch(step)
-            self._judge(step, batch)
-            if young:
-                self.kept.append(step.piece)
-            if n < self.next_refit or not young:
-                self.nuisance.learn(observed(step.piece, step.x), step.predicted.tilt)
-                self._teach(batch, step.piece)
-                self.encoder.extend(self._raw(step.piece), self.catalog.keys())
-        if young and n == self.next_refit:
+            piece, batch, tilt = joined(held)
+            if self.schedule.samples_at(n):
+                self._judge(batch, piece)
+            if self.schedule.is_young:
+                self.kept.append(piece)
+            if not refits:
+                self.nuisance.learn(observed(piece, batch.x), tilt)
+                self._teach(batch, piece)
+                self.encoder.extend(self._raw(piece), self.catalog.keys(), batch.x.bins)
+        if refits:
             self._refit()
         if held:
-            expected = partial(self._control_outcome, step.piece)
-            self.monitors.baseline.rebase(batch, step.piece, expected)
-        # Steps are short while any arm, or its effect, is young.
-        length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
-        self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
-        if self.next_refit <= YOUTH:
-            self.next_step = min(self.next_step, self.next_refit)
+            self.monitors.baseline.rebase(batch, piece, partial(self._control_outcome, piece))
+        self.schedule.advance(n)
+        if not self.schedule.is_young:
+            self.kept = []
 
-    def _judge(self, step: Held, batch: Batch) -> None:
-        if self.allocation.n - self.renewed_at > FULLY_JUDGED:
-            step = leading(step, len(batch) // 5 + 1)
-            batch = self._batch(step)
-        if (forecasts := self.panel.judge(batch)) and step.x.names:
-            units = Units(self._raw(step.piece), step.x, self.encoder, self.columns)
-            known = known_arms(batch, step.piece.allotted, self.support)
+    def _judge(self, batch: Batch, piece: Piece) -> None:
+        if (forecasts := self.panel.judge(batch)) and batch.x.names:
+            units = Units(self._raw(piece), batch.x, self.encoder, self.columns)
+            known = known_arms(batch, piece.allotted, self.support)
             self.evaluator.add(batch, units, forecasts, known)
 
     def _control_outcome(self, piece: Piece, rows: Ints) -> Floats:
-        return self._predict(piece.take(rows), self.arms).predicted.outcome[:, 0]
+        x = self.encoder.encode(self._raw(piece).take(rows, axis=0))
+        return self.nuisance.predict(x, arms=1).outcome[:, 0]
 
     def _refit(self) -> None:
         if fitted := refit(self.kept, self.catalog, self.allocation, self.arms, self.settings):
@@ -262,27 +221,17 @@ class Trainer:
             self.support = Support()
             self.monitors.forget()
             self._teach(batch, piece)
-        self.next_refit += -(-self.next_refit // (2 * TICK)) * TICK
-        if self.next_refit > YOUTH:
-            self.kept = []
 
     def _teach(self, batch: Batch, piece: Piece) -> None:
-        self._raise(self.monitors.learn(batch, piece, self.allocation.n, self.columns))
-        has_doubled = self.allocation.n.bit_length() > self.version.bit_length()
+        n = self.allocation.n
+        self._raise(self.monitors.learn(batch, piece, n, self.schedule.samples_at(n), self.columns))
+        has_doubled = n.bit_length() > self.version.bit_length()
         self.team.learn(batch, self.columns() if has_doubled else None)
         self.support.learn(batch.x, batch.w, batch.arms)
-        self.version, self.trained_arms = max(self.allocation.n, self.version + 1), batch.arms
+        self.version, self.trained_arms = max(n, self.version + 1), batch.arms
 
     def _raw(self, piece: Piece) -> Floats:
         return widened(piece.rows.raw, len(self.catalog.columns), np.nan)
-
-    def _predict(self, piece: Piece, arms: int) -> Held:
-        x = self.encoder.encode(self._raw(piece))
-        return Held(piece, x, self.nuisance.predict(x, arms))
-
-    def _batch(self, held: Held) -> Batch:
-        modelled = self.nuisance.modelled(held.predicted.outcome.shape[1])
-        return scored(held, modelled, self.settings.clip)
 
     def state(self) -> State:
         self._forget_levels()
@@ -321,20 +270,11 @@ class Trainer:
             getattr(self, name).restore(state["parts"][name])
         self.alerts = convert(state["alerts"], list[alerts.Alert])
         self.waiting = [Rows(*columns) for columns in state["waiting"]]
-        self.held = [self._predict(piece, self.arms) for piece in loaded(state["held"])]
+        self.held = [self.hold(piece, self.arms) for piece in loaded(state["held"])]
         self.kept = loaded(state["kept"])
         self.evaluator = convert(state["evaluator"], Evaluator)
         self.support = convert(state["support"], Support)
 
 
-_PARTS = ("encoder", "allocation", "nuisance", "team", "monitors")
-_COUNTERS = (
-    "sources",
-    "seen",
-    "arms",
-    "trained_arms",
-    "version",
-    "renewed_at",
-    "next_step",
-    "next_refit",
-)
+_PARTS = ("schedule", "encoder", "allocation", "nuisance", "team", "monitors")
+_COUNTERS = ("sources", "seen", "arms", "trained_arms", "version")

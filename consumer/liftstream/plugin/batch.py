@@ -31,7 +31,11 @@ class Inputs(Struct, frozen=True, eq=False):
         return len(self.bins)
 
     def __getitem__(self, rows: Bools | Ints | slice) -> "Inputs":
-        bins, values = self.bins[rows], self.values[rows]
+        if isinstance(rows, slice):
+            bins, values = self.bins[rows], self.values[rows]
+        else:  # several times quicker than indexing a matrix
+            places = np.arange(len(self))[rows]
+            bins, values = self.bins.take(places, axis=0), self.values.take(places, axis=0)
         return Inputs(bins, values, self.names, self.is_text, self.sizes, self.edges)
 
 

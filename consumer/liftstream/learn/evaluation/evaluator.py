@@ -27,7 +27,7 @@ class Treatment(Struct):
     responders: Responders = field(default_factory=Responders)
 
     def add(self, units: Units, forecast: Forecast, rows: Contrasts, used: Bools) -> None:
-        rows = Contrasts._make(column[used] for column in rows)
+        rows = Contrasts._make(column.compress(used) for column in rows)
         for name, predicted in forecast.by_estimator.items():
             self.rankings.setdefault(name, RankingSums()).add(predicted[used], rows)
         self.responders.add(units.among(used), forecast.uplift[used], rows)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct
+from numba import njit
 
 from liftstream.columns import Bools, Floats, Ints
 from liftstream.plugin import moments
@@ -25,7 +26,8 @@ class Contrasts(NamedTuple):
 
     @classmethod
     def of(cls, score: Floats, y: Floats, got_base: Bools, got_other: Bools) -> Self:
-        return cls(score, y, np.where(got_base, _BASE, np.where(got_other, _OTHER, _NEITHER)))
+        """No row got both."""
+        return cls(score, y, _NEITHER - 2 * got_base - got_other)
 
 
 class Means(Struct):
@@ -69,7 +71,12 @@ class Means(Struct):
         return Measure(estimate, error, estimate - margin, estimate + margin)
 
 
+@njit(cache=True)
 def _add_powers(sums: Floats, groups: Ints, values: Floats) -> None:
-    squares = values * values
-    for power, weights in enumerate((None, values, squares, squares * values)):
-        sums[:, power] += np.bincount(groups, weights, len(sums))
+    """Adds ``sum(value^k)`` by group, for ``k`` from 0 to 3."""
+    for i in range(len(groups)):
+        group, value = np.uint64(groups[i]), values[i]
+        sums[group, 0] += 1
+        sums[group, 1] += value
+        sums[group, 2] += value * value
+        sums[group, 3] += value * value * value

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numba import njit
 
 from liftstream.columns import Floats, Ints
 from liftstream.learn.alerts import Alert
@@ -56,6 +57,14 @@ class BaselineDrift(Shift):
 def _weights(batch: Batch, piece: Piece) -> Floats:
     """What each row would weigh as a control, for the controls to stand for all units. Otherwise a
     change in who is held out would look like one in the baseline."""
-    chance = np.where(batch.w == 0, batch.own_propensity, batch.propensity[:, 0])
-    weight = np.where(chance > 0, piece.allotted.shares[:, 0] / chance.clip(1e-9), 0.0)
-    return weight.clip(max=MAX_WEIGHT)
+    return _as_controls(batch.w, batch.own_propensity, batch.propensity, piece.allotted.shares)
+
+
+@njit(cache=True, error_model="numpy")
+def _as_controls(w: Ints, own: Floats, propensity: Floats, shares: Floats) -> Floats:
+    """``share_0 / e_0``, at most ``MAX_WEIGHT``."""
+    weight = np.empty(len(w))
+    for i in range(len(w)):
+        chance = (propensity[i, 0], own[i])[int(w[i] == 0)]
+        weight[i] = min(shares[i, 0] / max(chance, 1e-9), MAX_WEIGHT) if chance > 0 else 0.0
+    return weight

@@ -22,6 +22,7 @@ from liftstream.learn.stretches import TICK
 REFERENCE_ROWS = 500
 ODDS = np.array([1.5, 1 / 1.5, 3, 1 / 3])
 """The bets, on a factor in a cell's odds. One of less than 1.2 wins none of them."""
+_POWERS = np.cumprod([np.ones(len(ODDS)), *[ODDS] * TICK], axis=0)
 HITS, ROWS = range(2)
 NAMED_FEATURES = 5
 
@@ -93,12 +94,12 @@ class FeatureDrift(Detector):
         self.wealth[cells], self.counts[cells], self.sums[:, cells] = 0.0, 0.0, 0.0
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _bet(shares: Shares, tails: Tails, ticks: Ints, cells: Codes, threshold: float) -> int:
     """With ``k`` of a tick's ``m`` rows in a cell whose share was ``p``, wealth ``R`` becomes
     ``(R + TICK) odds^k / (1 - p + p odds)^m``. Returns the rows so far at an alarm, or 0."""
     wealth, counts = shares
-    start, log_odds = 0, np.log(ODDS)
+    start = 0
     while start < len(ticks):
         stop, evidence = tick_end(ticks, start), 0.0
         latest, rows = np.zeros(counts.shape), stop - start
@@ -109,8 +110,8 @@ def _bet(shares: Shares, tails: Tails, ticks: Ints, cells: Codes, threshold: flo
             hits, share = latest[cell, HITS], counts[cell, HITS] / max(counts[cell, ROWS], 1.0)
             if counts[cell, ROWS] >= REFERENCE_ROWS and (hits or share):
                 for bet in range(len(ODDS)):
-                    gain = hits * log_odds[bet] - rows * np.log(1 + share * (ODDS[bet] - 1))
-                    wealth[cell, bet] = (wealth[cell, bet] + TICK) * np.exp(gain)
+                    gain = _POWERS[int(hits), bet] / (1 + share * (ODDS[bet] - 1)) ** rows
+                    wealth[cell, bet] = (wealth[cell, bet] + TICK) * gain
                     evidence += wealth[cell, bet]
             latest[cell, ROWS] = rows
             counts[cell, HITS] += hits

@@ -1,0 +1,44 @@
+"""The row counts at which a model is trained, and at which a young one is fitted again."""
+
+from liftstream.learn.stretches import TICK
+from liftstream.plugin.roles import Stateful
+
+FIRST_FIT = 3 * TICK
+YOUTH = 10_000
+MAX_STEP = 50 * TICK
+CALM = 250_000
+"""After so many rows without a new arm or a change, one step in ``SAMPLED`` is a sample enough."""
+SAMPLED = 5
+
+
+class Schedule(Stateful):
+    def __init__(self) -> None:
+        self.renewed_at, self.next_step, self.next_refit = 0, FIRST_FIT, FIRST_FIT
+
+    @property
+    def is_young(self) -> bool:
+        return self.next_refit <= YOUTH
+
+    @property
+    def has_fitted(self) -> bool:
+        return self.next_refit > FIRST_FIT
+
+    def refits_at(self, n: int) -> bool:
+        return self.is_young and n == self.next_refit
+
+    def samples_at(self, n: int) -> bool:
+        """Whether the step that ends here judges the scorers and teaches the drift monitors."""
+        calm = n - self.renewed_at
+        return calm <= CALM or calm // MAX_STEP % SAMPLED == 0
+
+    def end_youth(self) -> None:
+        self.next_refit = YOUTH + 1
+
+    def advance(self, n: int) -> None:
+        """After a step. Steps are short while any arm, or its effect, is young."""
+        if self.refits_at(n):
+            self.next_refit += -(-n // (2 * TICK)) * TICK
+        length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
+        self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
+        if self.is_young:
+            self.next_step = min(self.next_step, self.next_refit)
