@@ -91,7 +91,7 @@ def test_each_split_is_the_best_of_all_ranges(x, column):
     y, weight, (trees, sums) = signals[column] + noise(), np.abs(noise(2)), bare_trees(1)
     rows, counts = Rows.of(x.bins, y, weight), np.arange(ROWS, dtype=np.uint8) % 8
     splitting, rng = Splitting(20, 0.5, 1.0, 4, 3), np.random.default_rng(0)
-    grow(trees, sums, 0, rows, counts, x.is_text, splitting, rng)
+    grow(trees, sums, 0, rows, counts, x, splitting, rng)
     weight = weight * counts
     ranges = [x.bins[:, 2] == level for level in range(5)] + [
         (low <= bins) & (bins <= high)

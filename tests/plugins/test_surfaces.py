@@ -68,8 +68,8 @@ def test_a_surface_sums_and_evaluates_products_of_hat_functions():
 
 
 def test_screening_sums_residuals_by_cell():
-    rng, sums = np.random.default_rng(0), np.zeros((3, 3, CELLS**2, 3))
+    rng, sums = np.random.default_rng(0), np.zeros((3, 3, CELLS**2, 4))
     cells, r = rng.integers(CELLS, size=(500, 3), dtype=np.uint8), rng.normal(size=500)
-    tally(cells, r, sums)
+    tally(np.array([0, 1, 3, 4, 7.0])[cells.T].copy(), r, sums)
     expected = [np.bincount(CELLS * cells[:, 2] + cells[:, 0], r**k) for k in range(3)]
-    assert pytest.approx(np.array(expected)) == sums[2, 0].T
+    assert pytest.approx(np.array(expected)) == sums[2, 0, :, :3].T

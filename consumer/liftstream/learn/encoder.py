@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from liftstream.columns import Bools, Bytes, Floats, Ints
+from liftstream.columns import Bools, Bytes, Floats, Ints, run_starts
 from liftstream.learn.catalog import Key
 from liftstream.plugin import Column, Inputs
 from liftstream.plugin.roles import Stateful
@@ -82,7 +82,7 @@ class Encoder(Stateful):
     def _add_column(self, source: int, key: Key, present: Floats) -> None:
         name, is_text = key
         edges = np.full(BINS, np.inf)
-        found = np.empty(0) if is_text else np.unique(present)
+        found = np.empty(0) if is_text else present[run_starts(present)]
         if len(found) >= BINS:
             found = np.unique(present[np.arange(BINS - 1) * (len(present) - 1) // (BINS - 2)])
         edges[0], edges[1 : len(found) + 1] = -np.inf, found

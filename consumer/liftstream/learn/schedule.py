@@ -5,10 +5,13 @@ from liftstream.plugin.roles import Stateful
 
 FIRST_FIT = 3 * TICK
 YOUTH = 10_000
-MAX_STEP = 50 * TICK
-CALM = 250_000
-"""After so many rows without a new arm or a change, one step in ``SAMPLED`` is a sample enough."""
+STEP, OLD_STEP = 50 * TICK, 100 * TICK
 SAMPLED = 5
+# In rows since the last new arm or change:
+CALM = 250_000
+"""From here on, one step in ``SAMPLED`` is a sample enough."""
+OLD = 500_000
+"""From here on, a step of twice the length leaves the models at most 2% of the rows behind."""
 
 
 class Schedule(Stateful):
@@ -29,16 +32,20 @@ class Schedule(Stateful):
     def samples_at(self, n: int) -> bool:
         """Whether the step that ends here judges the scorers and teaches the drift monitors."""
         calm = n - self.renewed_at
-        return calm <= CALM or calm // MAX_STEP % SAMPLED == 0
+        return calm <= CALM or calm // _step_after(calm) % SAMPLED == 0
 
     def end_youth(self) -> None:
         self.next_refit = YOUTH + 1
 
     def advance(self, n: int) -> None:
-        """After a step. Steps are short while any arm, or its effect, is young."""
+        """After a step."""
         if self.refits_at(n):
             self.next_refit += -(-n // (2 * TICK)) * TICK
-        length = min(max((n - self.renewed_at) // 4 // TICK * TICK, TICK), MAX_STEP)
-        self.next_step = FIRST_FIT if n < FIRST_FIT else n + length
+        self.next_step = FIRST_FIT if n < FIRST_FIT else n + _step_after(n - self.renewed_at)
         if self.is_young:
             self.next_step = min(self.next_step, self.next_refit)
+
+
+def _step_after(calm: int) -> int:
+    """Steps are short while any arm, or its effect, is young."""
+    return min(max(calm // 4 // TICK * TICK, TICK), STEP if calm < OLD else OLD_STEP)

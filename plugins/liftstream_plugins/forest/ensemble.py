@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 
 from liftstream.plugin import (
-    Bools,
     Bytes,
     Column,
     Explanation,
@@ -85,7 +84,7 @@ class HonestTrees(Learner):
         if (stale := np.flatnonzero(self.detectors.evidence > ALARM)).size:
             self._forget(int(self.detectors.rows[stale].max()))
         for _, pair in groupby(sorted({*regrown, *stale.tolist()}), lambda tree: tree // 2):
-            self._regrow(pair, x.is_text, rng)
+            self._regrow(pair, x, rng)
         settle(self.trees, self.sums, self._repeats)
 
     def fade(self, rows: int) -> None:
@@ -109,14 +108,14 @@ class HonestTrees(Learner):
         if self.detects_drift:
             weigh(self.detectors, self.trees, added, size)
 
-    def _regrow(self, pair: Iterable[int], is_text: Bools, rng: np.random.Generator) -> None:
+    def _regrow(self, pair: Iterable[int], x: Inputs, rng: np.random.Generator) -> None:
         """The two trees swap halves, so that every row has both roles equally often."""
         rows = self._buffer.rows
         halves = np.frombuffer(_random_bytes(len(rows.y), rng), np.uint8) & 1
         for tree in pair:
             counts = self._counts(1, len(rows.y), rng)
             choosing = counts[0] * (halves == tree % 2)
-            grow(self.trees, self.sums, tree, rows, choosing, is_text, self._splitting, rng)
+            grow(self.trees, self.sums, tree, rows, choosing, x, self._splitting, rng)
             fill(self.trees, np.array([tree]), rows, counts - choosing, self.sums.leaves)
             self.detectors.evidence[tree] = self.detectors.rows[tree] = 0
 

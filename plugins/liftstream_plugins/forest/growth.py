@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from liftstream.plugin import Bools, Bytes, Floats, Ints
+from liftstream.plugin import Bools, Bytes, Floats, Inputs, Ints
 from liftstream_plugins.forest.buffer import Rows
 from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
 from liftstream_plugins.lanes import add_products
@@ -42,6 +42,8 @@ class Histograms(NamedTuple):
     """By feature and bin: the weight, the weighted score and the rows."""
     extents: Ints
     """By feature: the start and stop of the rows that it holds, and its shift."""
+    is_text: Bools
+    sizes: Ints
 
 
 class Split(NamedTuple):
@@ -58,11 +60,12 @@ def grow(
     tree: int,
     rows: Rows,
     counts: Bytes,
-    is_text: Bools,
+    x: Inputs,
     splitting: Splitting,
     rng: np.random.Generator,
 ) -> None:
-    """Replaces one tree by a new one with empty leaves. Each row weighs ``counts`` times."""
+    """Replaces one tree by a new one with empty leaves. Each row weighs ``counts`` times, and
+    ``x`` describes the features."""
     for by_node in (*trees, *sums):
         by_node[tree] = 0
     trees.children[tree] = np.arange(MAX_NODES)
@@ -74,8 +77,9 @@ def grow(
     places, terms = np.empty(size + 1, np.uint32), np.empty((size + 1, 2))
     _draw(rows, counts, places, terms)
     sample, lots = Sample(rows.bins, places[:size], terms[:size]), rng.random((MAX_NODES, tried))
-    histograms = Histograms(np.empty((width, 256, 4)), np.zeros((width, 3), np.int64))
-    _grow(trees, sums.strengths[tree], tree, sample, histograms, is_text, lots, limits)
+    sums_by_bin, extents = np.empty((width, 256, 4)), np.zeros((width, 3), np.int64)
+    histograms = Histograms(sums_by_bin, extents, x.is_text, x.sizes)
+    _grow(trees, sums.strengths[tree], tree, sample, histograms, lots, limits)
 
 
 @njit(cache=True)
@@ -95,7 +99,6 @@ def _grow(
     tree: int,
     sample: Sample,
     histograms: Histograms,
-    is_text: Bools,
     lots: Floats,
     limits: Limits,
 ) -> None:
@@ -103,7 +106,7 @@ def _grow(
     the largest node that waits. ``lots`` draws each node's features."""
     splitting, min_leaf, min_z = limits
     starts, waiting = np.zeros(MAX_NODES, np.int64), np.zeros(MAX_NODES, np.int64)  # its rows
-    depths, features = np.zeros(MAX_NODES, np.int64), np.arange(len(is_text))
+    depths, features = np.zeros(MAX_NODES, np.int64), np.arange(len(sample.bins))
     waiting[0], count, node = len(sample.places), 1, 0
     while count < MAX_NODES:
         if waiting[node] < 2 * min_leaf:
@@ -116,7 +119,7 @@ def _grow(
             drawn = at + int(lots[node, at] * (len(features) - at))
             features[at], features[drawn] = features[drawn], features[at]
         tried = features[: lots.shape[1]]
-        best, runner_up = _best_split(sample, start, size, histograms, tried, is_text, min_leaf)
+        best, runner_up = _best_split(sample, start, size, histograms, tried, min_leaf)
         if not abs(best.z) > min_z or not is_decided(
             abs(best.z), runner_up, float(size), splitting
         ):
@@ -139,17 +142,16 @@ def _best_split(
     size: int,
     histograms: Histograms,
     features: Ints,
-    is_text: Bools,
     min_leaf: int,
 ) -> tuple[Split, float]:
     """The range of bins with the greatest ``sum(w_child (mean_child - mean)^2)``, and the best
     z-score of any other feature."""
-    (sums, extents), stop = histograms, start + size
+    (sums, extents, is_text, sizes), stop = histograms, start + size
     weight, mean, noise = _moments(sample.terms, start, stop)
     best, second, found = 0.0, 0.0, Split(0.0, 0, 0, 0)
     for feature in features:
         shift = 0 if size >= FINE_ROWS or is_text[feature] else 3
-        top = 64 if is_text[feature] else 33 if shift else 256
+        top = 1 - (-sizes[feature] >> shift)
         before, after = start - extents[feature, 0], extents[feature, 1] - stop
         if min(before, after) >= 0 and before + after < size and shift == extents[feature, 2]:
             _tally(sample, start - before, start, feature, shift, -1.0, sums)

@@ -11,6 +11,7 @@ RANKS = np.array([0.01, 0.12, 0.3, 0.5, 0.7, 0.88, 0.99])
 KNOTS = len(RANKS) + 1
 FIT = -1
 """In the place of a column: the additive fit itself, so that effects can multiply or saturate."""
+_COUNTING = np.arange(256.0)
 
 
 class Axis(NamedTuple):
@@ -47,9 +48,9 @@ def axis_of(column: int, x: Inputs, fit: Floats) -> Axis:
     if column == FIT:
         return Axis(FIT, False, np.quantile(fit, RANKS))
     if x.is_text[column]:  # the rarer levels share the last knot
-        return Axis(column, True, np.arange(256.0).clip(max=KNOTS - 1))
+        return Axis(column, True, np.minimum(_COUNTING, KNOTS - 1))
     edges = x.edges[column, 1 : x.sizes[column] + 1]
-    knots = np.interp(RANKS, np.linspace(0, 1, len(edges)), edges)
+    knots = np.interp(RANKS * (len(edges) - 1), _COUNTING[: len(edges)], edges)
     table = np.zeros(256)
-    table[1 : len(edges) + 1] = np.interp(edges, knots, np.arange(1.0, KNOTS))
+    table[1 : len(edges) + 1] = np.interp(edges, knots, _COUNTING[1:KNOTS])
     return Axis(column, False, table)

@@ -3,49 +3,64 @@
 import numpy as np
 from numba import njit
 
-from liftstream.plugin import Bools, Bytes, Floats
+from liftstream.plugin import Bools, Floats
+from liftstream_plugins.lanes import add_products
 
 CELLS = 5
 """On each axis: missing values, and four ranges of knots."""
 _CELL_OF_HALF_KNOT = np.array([0, 0, 1, 1, 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4], np.uint8)
 MIN_Z = 3.9
+ROWS, TOTAL, SQUARES = range(3)
 
 
 def best_pair(places: Floats, weighted: Floats, allowed: Bools) -> tuple[int, int] | None:
     """``places`` is (axes, rows), and ``weighted`` holds each row's weight times its residual."""
-    sums = np.zeros((*allowed.shape, CELLS * CELLS, 3))
-    tally(
-        np.ascontiguousarray(_CELL_OF_HALF_KNOT.take((2 * places.T).astype(np.intp))),
-        weighted,
-        sums,
-    )
-    rows, total, squares = np.moveaxis(sums, -1, 0)
-    # A cell that has met no rare event understates its own noise.
-    noise = np.maximum(squares, rows * np.mean(weighted * weighted))
-    chi_square = (total * total / np.maximum(noise, 1e-300)).sum(axis=-1)
-    freedom = np.maximum((rows > 0).sum(axis=-1) - 1, 1)
-    spread = 2 / (9 * freedom)
-    by_cells = (np.cbrt(chi_square / freedom) - 1 + spread) / np.sqrt(spread)  # Wilson and Hilferty
+    sums = np.zeros((*allowed.shape, CELLS * CELLS, 4))
+    tally(places, weighted, sums)
+    by_cells = _by_cells(sums, float(np.mean(weighted * weighted)))
     z = np.where(allowed, np.maximum(by_cells, _twist(places, weighted)), 0.0)
-    first, second = np.unravel_index(z.argmax(), z.shape)
-    return (int(first), int(second)) if z.max() > MIN_Z else None
+    first, second = divmod(int(z.argmax()), len(z))
+    return (first, second) if z[first, second] > MIN_Z else None
+
+
+@njit(cache=True)
+def tally(places: Floats, weighted: Floats, sums: Floats) -> None:
+    """For each pair of axes and each cell of their grid, sums 1, ``weighted`` and its square."""
+    cells = np.empty(places.shape, np.uint8)
+    for first in range(len(places)):
+        for row in range(len(weighted)):
+            cells[first, row] = _CELL_OF_HALF_KNOT[np.uint8(2 * places[first, row])]
+        for second in range(first + 1):
+            grid = sums[first, second]
+            for row in range(len(weighted)):
+                cell, own = CELLS * cells[first, row] + cells[second, row], weighted[row]
+                add_products(grid, 4 * cell, (1.0, own, own, 0.0), (1.0, 1.0, own, 0.0))
+
+
+@njit(cache=True, error_model="numpy")
+def _by_cells(sums: Floats, mean_square: float) -> Floats:
+    """Each grid's chi-square as a z-score, by Wilson and Hilferty's cube root."""
+    z = np.zeros(sums.shape[:2])
+    for first in range(len(z)):
+        for second in range(first + 1):
+            chi_square, filled = 0.0, 0
+            for cell in range(CELLS * CELLS):
+                rows, total = sums[first, second, cell, ROWS], sums[first, second, cell, TOTAL]
+                # A cell that has met no rare event understates its own noise.
+                noise = max(sums[first, second, cell, SQUARES], rows * mean_square, 1e-300)
+                chi_square, filled = chi_square + total * total / noise, filled + (rows > 0)
+            freedom = max(filled - 1, 1)
+            spread = 2 / (9 * freedom)
+            z[first, second] = ((chi_square / freedom) ** (1 / 3) - 1 + spread) / np.sqrt(spread)
+    return z
 
 
 def _twist(places: Floats, weighted: Floats) -> Floats:
     """The z-score of the residuals along each product of two centred axes."""
     centred = places - places.mean(axis=1, keepdims=True)
     along = centred * weighted
-    z: Floats = np.abs(along @ centred.T) / np.sqrt(along**2 @ (centred**2).T + 1e-300)
+    total = along @ centred.T
+    z: Floats = np.abs(total) / np.sqrt(
+        np.square(along, along) @ np.square(centred, centred).T + 1e-300
+    )
     return z
-
-
-@njit(cache=True)
-def tally(cells: Bytes, weighted: Floats, sums: Floats) -> None:
-    """For each pair of axes and each cell of their grid, sums 1, ``weighted`` and its square."""
-    for row in range(len(cells)):
-        for first in range(cells.shape[1]):
-            for second in range(first + 1):
-                cell = CELLS * cells[row, first] + cells[row, second]
-                sums[first, second, cell, 0] += 1.0
-                sums[first, second, cell, 1] += weighted[row]
-                sums[first, second, cell, 2] += weighted[row] * weighted[row]

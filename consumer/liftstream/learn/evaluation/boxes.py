@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from liftstream.columns import Bools, Bytes, Floats, Ints
 from liftstream.learn.encoder import BINS
@@ -53,32 +54,44 @@ def partition(x: Inputs, target: Floats, limits: Limits) -> list[Box]:
 
 def _leaf(box: Box, rows: Ints, x: Inputs, target: Floats, limits: Limits) -> _Leaf:
     columns = np.array(list(box) if len(box) == limits.columns else range(len(x.names)))
-    cells = (x.bins[rows][:, columns] + BINS * np.arange(len(columns))).ravel()
-    centred = (target[rows] - target[rows].mean()).repeat(len(columns))
-    counts, sums = (
-        np.bincount(cells, weights, BINS * len(columns)).reshape(-1, BINS)
-        for weights in (None, centred)
-    )
-    sizes, totals = _tried(counts, x.is_text[columns]), _tried(sums, x.is_text[columns])
-    others = len(rows) - sizes
-    allowed = (np.minimum(sizes, others) >= limits.rows) & (counts > 0)
-    gains = allowed * totals * totals * len(rows) / np.maximum(sizes * others, 1)
-    first, place, last = np.unravel_index(gains.argmax(), gains.shape)
+    sums = _by_bin(x.bins, rows, columns, target[rows] - target[rows].mean())
+    gain, place, first, last = _best_cut(sums, x.is_text[columns], len(rows), limits.rows)
     column, every = int(columns[place]), np.arange(BINS)
     admitted = box.get(column, np.ones(BINS, np.bool_))
     if x.is_text[column]:
         chosen = every == last
     else:
         chosen = (first <= every) & (every <= last)
-        admitted = admitted & ((every > 0) | (counts[place, 0] > 0))
+        admitted = admitted & ((every > 0) | (sums[place, 0, 0] > 0))
     halves = [box | {column: admitted & side} for side in (chosen, ~chosen)]
-    return _Leaf(box, rows, float(gains.max()), halves)
+    return _Leaf(box, rows, gain, halves)
 
 
-def _tried(by_bin: Floats | Ints, is_text: Bools) -> Floats:
-    """The sums on one side of each cut: a text's single level, or a number's bins up to one, from
-    bin 0 (with the missing values) and from bin 1."""
-    running = by_bin.cumsum(axis=1, dtype=np.float64)
-    sides = np.stack([running, running - by_bin[:, :1]])
-    sides[:, is_text] = by_bin[is_text]
-    return sides
+@njit(cache=True)
+def _by_bin(bins: Bytes, rows: Ints, columns: Ints, centred: Floats) -> Floats:
+    """By column and bin: the rows, and the sum of their targets."""
+    sums = np.zeros((len(columns), BINS, 2))
+    for i in range(len(rows)):
+        for place in range(len(columns)):
+            bin_ = bins[rows[i], columns[place]]
+            sums[place, bin_, 0] += 1
+            sums[place, bin_, 1] += centred[i]
+    return sums
+
+
+@njit(cache=True)
+def _best_cut(sums: Floats, is_text: Bools, rows: int, least: int) -> tuple[float, int, int, int]:
+    """The greatest ``total^2 rows / (size (rows - size))``, its column, and the first and last bin
+    of one side: a text's single level, or a number's bins from 0 (the missing values) or from 1."""
+    best = 0.0, 0, 0, 0
+    for first in range(2):
+        for place in range(len(sums)):
+            size = total = 0.0
+            for last in range(first, BINS):
+                if is_text[place]:
+                    size = total = 0.0
+                size, total = size + sums[place, last, 0], total + sums[place, last, 1]
+                if sums[place, last, 0] and min(size, rows - size) >= least:
+                    gain = total * total * rows / (size * (rows - size))
+                    best = (gain, place, first, last) if gain > best[0] else best
+    return best

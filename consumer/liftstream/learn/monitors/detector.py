@@ -79,7 +79,8 @@ def grown(sums: Floats, size: int, axis: int = 0) -> Floats:
     """With zeros for the cells that have been appended."""
     if sums.shape[axis] == size:
         return sums
-    return np.pad(sums, [(0, (size - n) * (at == axis)) for at, n in enumerate(sums.shape)])
+    shape = (*sums.shape[:axis], size - sums.shape[axis], *sums.shape[axis + 1 :])
+    return np.concatenate([sums, np.zeros(shape)], axis)
 
 
 @njit(cache=True)
