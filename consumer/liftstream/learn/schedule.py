@@ -9,7 +9,7 @@ STEP, OLD_STEP = 50 * TICK, 100 * TICK
 SAMPLED = 5
 # In rows since the last new arm or change:
 CALM = 250_000
-"""From here on, one step in ``SAMPLED`` is a sample enough."""
+"""From here on, one step in ``SAMPLED`` is enough to judge the scorers by."""
 OLD = 500_000
 """From here on, a step of twice the length leaves the models at most 2% of the rows behind."""
 
@@ -29,8 +29,7 @@ class Schedule(Stateful):
     def refits_at(self, n: int) -> bool:
         return self.is_young and n == self.next_refit
 
-    def samples_at(self, n: int) -> bool:
-        """Whether the step that ends here judges the scorers and teaches the drift monitors."""
+    def judges_at(self, n: int) -> bool:
         calm = n - self.renewed_at
         return calm <= CALM or calm // _step_after(calm) % SAMPLED == 0
 

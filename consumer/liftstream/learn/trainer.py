@@ -187,7 +187,7 @@ class Trainer:
         refits = self.schedule.refits_at(n)
         if held:
             piece, batch, tilt = joined(held)
-            if self.schedule.samples_at(n):
+            if self.schedule.judges_at(n):
                 self._judge(batch, piece)
             if self.schedule.is_young:
                 self.kept.append(piece)
@@ -224,7 +224,7 @@ class Trainer:
 
     def _teach(self, batch: Batch, piece: Piece) -> None:
         n = self.allocation.n
-        self._raise(self.monitors.learn(batch, piece, n, self.schedule.samples_at(n), self.columns))
+        self._raise(self.monitors.learn(batch, piece, n, self.columns))
         has_doubled = n.bit_length() > self.version.bit_length()
         self.team.learn(batch, self.columns() if has_doubled else None)
         self.support.learn(batch.x, batch.w, batch.arms)

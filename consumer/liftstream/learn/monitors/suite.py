@@ -75,19 +75,15 @@ class Monitors:
         alerts = [self._with_cause(each.alert) for each in changes if self._episodes.begins(each)]
         return alerts, [each.alert.arm for each in changes if each.outdates]
 
-    def learn(
-        self, batch: Batch, piece: Piece, n: int, is_sampled: bool, columns: Columns
-    ) -> Iterator[Alert]:
-        """Takes a step's rows, and raises the alerts that need no haste. Only a sampled step
-        changes which effects are expected."""
+    def learn(self, batch: Batch, piece: Piece, n: int, columns: Columns) -> Iterator[Alert]:
+        """Takes a step's rows, and raises the alerts that need no haste."""
         changed = self._segments.learn(batch.x)
         self._widen(batch.arms - 1)
         seen, cells = Seen.of(batch, piece, self._segments), len(self._segments)
         if changed:
             self._mix.learn(seen, np.isin(self._segments.owners, changed))
         for effect, attrition, overlap in self._treatments:
-            if is_sampled:
-                effect.learn(seen)
+            effect.learn(seen)
             overlap.learn(seen, cells)
             if overlap.begins_to_fail(n):
                 yield overlap.alert(n, self._atlas(columns))
