@@ -3,8 +3,10 @@
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic
+
+from liftstream.plugin import Floats
 
 
 def _add_products(_: Any, sums: Any, at: Any, left: Any, right: Any) -> Any:
@@ -34,3 +36,8 @@ def _add_products(_: Any, sums: Any, at: Any, left: Any, right: Any) -> Any:
 
 
 add_products: Any = intrinsic(_add_products)
+
+
+@njit(cache=True)
+def four(matrix: Floats, row: int) -> tuple[float, float, float, float]:
+    return matrix[row, 0], matrix[row, 1], matrix[row, 2], matrix[row, 3]

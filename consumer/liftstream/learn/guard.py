@@ -85,7 +85,7 @@ def explanation(given: object) -> Explanation:
 
 
 def _column(given: object, rows: int) -> Floats:
-    values = np.asarray(given, np.float64, order="C")
+    values = np.asarray(given, np.float64, "C")
     if values.shape != (rows,):
         raise AnswerError(f"It predicted an array of shape {values.shape} for {rows} rows.")
     return values

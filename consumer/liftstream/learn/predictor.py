@@ -1,9 +1,9 @@
 """The part of a model that scores: small enough to publish to every worker."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import convert
@@ -20,8 +20,6 @@ from liftstream.learn.evaluation.support import Support
 from liftstream.learn.member import Reasons
 from liftstream.packing import pack, unpack
 from liftstream.plugin import Estimator, Inputs, State
-
-T = TypeVar("T")
 
 
 class Prediction(NamedTuple):
@@ -62,18 +60,16 @@ class Predictor:
         """By treatment, with None for one that is not ready."""
         x, uplifts = self.encoder.encode(raw), []
         for arm in range(1, self.treatments + 1):
-            made = self._ask(guard.uplift, x, arm)[0]
+            made = self._ask(x, arm)[0]
             uplifts.append(blended(made, self._weights(arm)) if made else None)
         return uplifts
 
     def predict_with_interval(self, raw: Floats) -> Prediction:
         x, figures = self.encoder.encode(raw), np.empty((self.treatments, 3, len(raw)))
-        lacking = [label for label in self.choices if label not in self.scorers]
+        lacking = [*self._absent]
         for arm in range(1, self.treatments + 1):
-            answers, failed = self._ask(guard.uplift_with_error, x, arm)
+            made, errors, failed = self._ask(x, arm, with_errors=True)
             lacking += failed
-            made = {label: own for label, (own, _) in answers.items() if own is not None}
-            errors = {label: error for label, (_, error) in answers.items() if error is not None}
             if made:
                 bounded(made, errors, self._weights(arm), figures[arm - 1])
             else:
@@ -85,7 +81,7 @@ class Predictor:
 
     def shares(self, arm: int) -> Weights:
         """Each scorer's share in a treatment's uplift. Empty until it is ready."""
-        made = self._ask(guard.uplift, self.encoder.encode(self.typical()), arm)[0]
+        made = self._ask(self.encoder.encode(self.typical()), arm)[0]
         return shares_of(made, self._weights(arm))
 
     def typical(self) -> Floats:
@@ -115,22 +111,33 @@ class Predictor:
         distinct, starts = np.unique(names[order], return_index=True)
         return distinct.tolist(), self.encoder.sources[order], starts
 
+    @cached_property
+    def _absent(self) -> set[str]:
+        return self.choices.keys() - self.scorers
+
     def _weights(self, arm: int) -> Weights:
         return self.weights[arm - 1] if arm <= len(self.weights) else {}
 
     def _ask(
-        self, question: Callable[[Estimator, Inputs, int], T | None], x: Inputs, arm: int
-    ) -> tuple[dict[str, T], list[str]]:
-        """By label, each answer but None; and the labels of the scorers that failed."""
-        answers, failed = {}, []
+        self, x: Inputs, arm: int, with_errors: bool = False
+    ) -> tuple[dict[str, Floats], dict[str, Floats], list[str]]:
+        """The uplifts of the scorers that are ready, their errors, and the scorers that failed."""
+        made, errors, failed = {}, {}, []
         for label, scorer in self.scorers.items():
             try:
-                if (answer := question(scorer, x, arm)) is not None:
-                    answers[label] = answer
+                if with_errors:
+                    own, error = guard.uplift_with_error(scorer, x, arm)
+                else:
+                    own, error = guard.uplift(scorer, x, arm), None
             except guard.FAULTS as fault:
                 self.lapses[label] = guard.reason(label, fault)
                 failed.append(label)
-        return answers, failed
+                continue
+            if own is not None:
+                made[label] = own
+            if error is not None:
+                errors[label] = error
+        return made, errors, failed
 
     def to_bytes(self) -> bytes:
         scorers = {}

@@ -153,7 +153,7 @@ class HonestTrees(Learner):
 
 def _random_bytes(count: int, rng: np.random.Generator) -> bytearray:
     """Several times quicker than ``rng.bytes``."""
-    return bytearray(rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)[:count])
+    return bytearray(rng.bit_generator.random_raw(count // 8 + 1).view(np.uint8)[:count].data)
 
 
 def _poisson(mean: float) -> bytes:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from liftstream.plugin import Bools, Bytes, Floats, Inputs, Ints
 from liftstream_plugins.forest.buffer import Rows
-from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees
+from liftstream_plugins.forest.trees import MAX_NODES, Sums, Trees, is_inside
 from liftstream_plugins.lanes import add_products
 from liftstream_plugins.splitting import Splitting, is_decided
 
@@ -235,5 +235,5 @@ def _divide(sample: Sample, start: int, stop: int, split: Split) -> int:
         place, w, t = places[i], terms[i, 0], terms[i, 1]
         places[i], terms[i, 0], terms[i, 1] = places[end], terms[end, 0], terms[end, 1]
         places[end], terms[end, 0], terms[end, 1] = place, w, t
-        end += np.uint64(np.uint8(bins[split.feature, place] - split.low) >= split.span)
+        end += np.uint64(not is_inside(bins[split.feature, place], split.low, split.span))
     return int(np.int64(end))

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from liftstream.plugin import Bytes, Floats, Ints
 from liftstream_plugins.forest.buffer import Rows
-from liftstream_plugins.lanes import add_products
+from liftstream_plugins.lanes import add_products, four
 
 MAX_NODES = 255
-BLOCK = 4_096
+BLOCK, VECTOR = 4_096, 32  # in rows
 DOUBT = 3.0
 WEIGHT, TOTAL, SQUARES, ROWS = range(4)
 
@@ -47,29 +47,31 @@ def bare_trees(count: int) -> tuple[Trees, Sums]:
 
 
 @njit(cache=True)
-def _leaves(trees: Trees, tree: int, bins: Bytes, start: int, nodes: Bytes, splits: Bytes) -> None:
-    """The leaves of the rows from ``start`` on. Each split that a row reaches is tried on all of
-    them, which the CPU does many bytes at a time. ``splits`` is room for those yet to be tried."""
-    features, lows, spans, children = trees[:4]
-    first, count = np.uint64(start), np.uint64(len(nodes))
+def is_inside(bin_: int, low: int, span: int) -> bool:
+    return bool(np.uint8(bin_ - low) < span)
+
+
+@njit(cache=True, forceinline=True)
+def _leaves(trees: Trees, tree: int, bins: Bytes, start: int, nodes: Bytes) -> None:
+    """The leaves of the rows from ``start`` on. Each split is tried on all whole vectors of rows,
+    and the rows that are left over walk down one by one."""
+    features, lows = trees.features[tree], trees.lows[tree]
+    spans, children = trees.spans[tree], trees.children[tree]
+    first, count, whole = np.uint64(start), np.uint64(len(nodes)), np.uint64(len(nodes) & -VECTOR)
     for i in range(count):
         nodes[i] = 0
-    splits[0], waiting = 0, int(spans[tree, 0] > 0)
-    while waiting:
-        waiting -= 1
-        node = splits[waiting]
-        feature, child = features[tree, node], children[tree, node]
-        low, span = lows[tree, node], spans[tree, node]
-        goes_left = goes_right = False
-        for i in range(count):
-            at, inside = nodes[i], np.uint8(bins[feature, first + i] - low) < span
+    for split in range(MAX_NODES if whole else 0):
+        feature, low, span, child = features[split], lows[split], spans[split], children[split]
+        for i in range(whole if span else np.uint64(0)):
+            node, below = nodes[i], np.uint8(child + is_inside(bins[feature, first + i], low, span))
             # A child comes after its parent, and a maximum needs no branch.
-            nodes[i] = max(at, np.uint8(child + inside) if at == node else np.uint8(0))
-            goes_left |= (at == node) & ~inside
-            goes_right |= (at == node) & inside
-        for side, is_reached in enumerate((goes_left, goes_right)):
-            splits[waiting] = child + side
-            waiting += is_reached & (spans[tree, child + side] > 0)
+            nodes[i] = max(node, below if node == np.uint8(split) else np.uint8(0))
+    for i in range(whole, count):
+        node = np.uint8(0)
+        while spans[node]:
+            inside = is_inside(bins[features[node], first + i], lows[node], spans[node])
+            node = np.uint8(children[node] + inside)
+        nodes[i] = node
 
 
 @njit(cache=True, error_model="numpy")
@@ -78,14 +80,14 @@ def descend(
 ) -> None:
     """The mean of each row's leaves, and an error from the trees' disagreement and the
     uncertainty that each has about its leaf. ``bins`` is (columns, rows)."""
-    values, variances, splits = trees.values, trees.variances, np.empty(MAX_NODES, np.uint8)
+    values, variances = trees.values, trees.variances
     for start in range(0, len(means), BLOCK):
         totals, squares = means[start : start + BLOCK], errors[start : start + BLOCK]
         nodes = np.empty(len(totals), np.uint8)
         for i in range(len(nodes)):
             totals[i] = squares[i] = 0.0
         for tree in range(len(values)):
-            _leaves(trees, tree, bins, start, nodes, splits)
+            _leaves(trees, tree, bins, start, nodes)
             for i in range(len(nodes)):
                 value, variance = values[tree, nodes[i]], variances[tree, nodes[i]]
                 totals[i] += value
@@ -99,7 +101,6 @@ def descend(
 @njit(cache=True)
 def fill(trees: Trees, chosen: Ints, rows: Rows, counts: Bytes, leaves: Floats) -> None:
     """Adds each row to its leaf in each chosen tree, as many times as its Poisson count there."""
-    splits = np.empty(MAX_NODES, np.uint8)
     for start in range(0, len(rows.y), BLOCK):
         terms = np.empty((min(len(rows.y) - start, BLOCK), 4))
         nodes = np.empty(len(terms), np.uint8)
@@ -108,11 +109,11 @@ def fill(trees: Trees, chosen: Ints, rows: Rows, counts: Bytes, leaves: Floats) 
             terms[i, WEIGHT], terms[i, TOTAL] = weight, weight * y
             terms[i, SQUARES], terms[i, ROWS] = weight * y * y, 1.0
         for at in range(len(chosen)):
-            _leaves(trees, chosen[at], rows.bins, start, nodes, splits)
+            _leaves(trees, chosen[at], rows.bins, start, nodes)
             own, drawn = leaves[chosen[at]], counts[at, start:]
             for i in range(len(nodes)):
-                row, count = (terms[i, 0], terms[i, 1], terms[i, 2], terms[i, 3]), float(drawn[i])
-                add_products(own, 4 * nodes[i], row, (count, count, count, count))
+                count = float(drawn[i])
+                add_products(own, 4 * nodes[i], four(terms, i), (count, count, count, count))
 
 
 @njit(cache=True, error_model="numpy")

@@ -46,11 +46,10 @@ class Spline(Learner):
             self.bounds = [self.origin, self.origin]
         self._make_room(x)
         self._discount(np.exp(-len(used) / self._memory))
-        y, weight = y[used].astype(np.float64), weight[used]
-        self.bounds = [min(self.bounds[0], float(y.min())), max(self.bounds[1], float(y.max()))]
-        y -= self.origin
-        accumulate(self.basis, x, used, y, weight, self.gram, self.moments)
-        self.totals += len(used), weight.sum(), (weight * y).sum(), (weight * y * y).sum()
+        y, weight = (np.asarray(each[used], np.float64) for each in (y, weight))
+        least, greatest = self.bounds
+        self.bounds = list(_summarize(y, weight, self.origin, least, greatest, self.totals))
+        accumulate(self.basis, x, used, y - self.origin, weight, self.gram, self.moments)
         self._solve()
 
     def predict(self, x: Inputs) -> Floats:
@@ -125,3 +124,18 @@ def _variations(basis: Basis, covariance: Floats, coefficients: Floats) -> Float
             for b in basis.members[column, :size]:
                 variations[column] += coefficients[a] * coefficients[b] * covariance[a, b]
     return variations
+
+
+@njit(cache=True)
+def _summarize(
+    y: Floats, weight: Floats, origin: float, least: float, greatest: float, totals: Floats
+) -> tuple[float, float]:
+    """Adds the rows to the totals, and returns the bounds widened to hold them."""
+    mass = total = squares = 0.0
+    for i in range(len(y)):
+        least, greatest, gap = min(least, y[i]), max(greatest, y[i]), y[i] - origin
+        mass, total = mass + weight[i], total + weight[i] * gap
+        squares += weight[i] * gap * gap
+    for at, added in enumerate((float(len(y)), mass, total, squares)):
+        totals[at] += added
+    return least, greatest

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from liftstream.plugin import Bytes, Floats, Inputs, Ints
-from liftstream_plugins.lanes import add_products
+from liftstream_plugins.lanes import add_products, four
 from liftstream_plugins.spline.basis import Basis, touch
 
 WIDE = 48
@@ -55,28 +55,24 @@ def _add_sparse(
 ) -> None:
     """A row touches two neighbouring slots a feature. So sums are kept by a pair of first slots,
     with the four products of a pair side by side. The last two places stand for 1 and ``y``."""
-    columns, size = np.uint64(len(basis.sizes)), len(gram)
-    slots, heights = np.empty(columns, np.uint64), np.empty((columns, 2))
-    sums = np.zeros((size, size + 2, 2))
+    columns, size = np.uint64(len(basis.sizes)), np.uint64(len(gram))
+    sums, width = np.zeros((len(gram), len(gram) + 2, 2)), size + np.uint64(2)
+    places, heights = np.empty(columns, np.uint64), np.empty((columns, 4))
     for i in range(len(rows)):
-        row = np.uint64(rows[i])
+        row, own, outcome = np.uint64(rows[i]), weight[i], (1.0, 1.0, y[i], y[i])
         for a in range(columns):
-            slots[a], _, share = touch(basis, a, bins[row, a], values[row, a])
-            heights[a, 0], heights[a, 1] = 1 - share if slots[a] else 0.0, share
-        own, outcome = weight[i], y[i]
+            slot, _, share = touch(basis, a, bins[row, a], values[row, a])
+            places[a], heights[a, 2], heights[a, 3] = 2 * slot, share, share
+            heights[a, 0] = heights[a, 1] = 1 - share if slot else 0.0
         for a in range(columns):
-            first, rest, share = slots[a] * np.uint64(size + 2), heights[a, 0], heights[a, 1]
-            both = own * rest, own * share, own * rest, own * share
-            add_products(
-                sums, 2 * np.int64(first + np.uint64(size)), both, (1.0, 1.0, outcome, outcome)
-            )
-            half = rest / 2, rest / 2, share / 2, share / 2
-            add_products(sums, 2 * np.int64(first + slots[a]), both, half)
+            first, lower, upper = places[a] * width, own * heights[a, 0], own * heights[a, 2]
+            both, half = (lower, upper, lower, upper), (lower / 2, upper / 2, lower / 2, upper / 2)
+            add_products(sums, first + size + size, both, outcome)
+            add_products(sums, first + places[a], half, four(heights, a))
             for b in range(a):
-                near, far = heights[b, 0], heights[b, 1]
-                add_products(sums, 2 * np.int64(first + slots[b]), both, (near, near, far, far))
-    for slot in range(1, size):
-        for other in range(size):
+                add_products(sums, first + places[b], both, four(heights, b))
+    for slot in range(1, len(gram)):
+        for other in range(len(gram)):
             gram[slot, other] += sums[slot, other, 0] + sums[slot - 1, other, 1]
         for k in range(2):
-            moments[k, slot] += sums[slot, size + k, 0] + sums[slot - 1, size + k, 1]
+            moments[k, slot] += sums[slot, k - 2, 0] + sums[slot - 1, k - 2, 1]

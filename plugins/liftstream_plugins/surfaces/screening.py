@@ -16,25 +16,33 @@ ROWS, TOTAL, SQUARES = range(3)
 def best_pair(places: Floats, weighted: Floats, allowed: Bools) -> tuple[int, int] | None:
     """``places`` is (axes, rows), and ``weighted`` holds each row's weight times its residual."""
     sums = np.zeros((*allowed.shape, CELLS * CELLS, 4))
-    tally(places, weighted, sums)
+    twists = tally(places, places.mean(axis=1), weighted, sums)
     by_cells = _by_cells(sums, float(np.mean(weighted * weighted)))
-    z = np.where(allowed, np.maximum(by_cells, _twist(places, weighted)), 0.0)
+    z = np.where(allowed, np.maximum(by_cells, twists), 0.0)
     first, second = divmod(int(z.argmax()), len(z))
     return (first, second) if z[first, second] > MIN_Z else None
 
 
 @njit(cache=True)
-def tally(places: Floats, weighted: Floats, sums: Floats) -> None:
-    """For each pair of axes and each cell of their grid, sums 1, ``weighted`` and its square."""
-    cells = np.empty(places.shape, np.uint8)
-    for first in range(len(places)):
+def tally(places: Floats, means: Floats, weighted: Floats, sums: Floats) -> Floats:
+    """For each pair of axes and each cell of their grid, sums 1, ``weighted`` and its square.
+
+    Returns the z-score along the product ``p`` of each two centred axes, which is
+    ``|sum(weighted p)| / sqrt(sum((weighted p)^2))``.
+    """
+    cells, twists = np.empty(places.shape, np.uint8), np.zeros(sums.shape[:2])
+    for a in range(len(places)):
         for row in range(len(weighted)):
-            cells[first, row] = _CELL_OF_HALF_KNOT[np.uint8(2 * places[first, row])]
-        for second in range(first + 1):
-            grid = sums[first, second]
+            cells[a, row] = _CELL_OF_HALF_KNOT[np.uint8(2 * places[a, row])]
+        for b in range(a + 1):
+            grid, centre, total, squares = sums[a, b], (means[a], means[b]), 0.0, 1e-300
             for row in range(len(weighted)):
-                cell, own = CELLS * cells[first, row] + cells[second, row], weighted[row]
+                cell, own = CELLS * cells[a, row] + cells[b, row], weighted[row]
                 add_products(grid, 4 * cell, (1.0, own, own, 0.0), (1.0, 1.0, own, 0.0))
+                along = own * (places[a, row] - centre[0]) * (places[b, row] - centre[1])
+                total, squares = total + along, squares + along * along
+            twists[a, b] = abs(total) / np.sqrt(squares)
+    return twists
 
 
 @njit(cache=True, error_model="numpy")
@@ -52,15 +60,4 @@ def _by_cells(sums: Floats, mean_square: float) -> Floats:
             freedom = max(filled - 1, 1)
             spread = 2 / (9 * freedom)
             z[first, second] = ((chi_square / freedom) ** (1 / 3) - 1 + spread) / np.sqrt(spread)
-    return z
-
-
-def _twist(places: Floats, weighted: Floats) -> Floats:
-    """The z-score of the residuals along each product of two centred axes."""
-    centred = places - places.mean(axis=1, keepdims=True)
-    along = centred * weighted
-    total = along @ centred.T
-    z: Floats = np.abs(total) / np.sqrt(
-        np.square(along, along) @ np.square(centred, centred).T + 1e-300
-    )
     return z
