@@ -7,9 +7,11 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from benchmarks import streams
 from liftstream import Model
 from liftstream.features import Features
 from liftstream.learn.predictor import Predictor
+from liftstream.learn.schedule import CALM, OLD, OLD_STEP, SAMPLED
 
 ROWS = 24_000
 
@@ -70,6 +72,24 @@ def test_batching_changes_nothing(at_once, cuts):
 def test_restoring_equals_never_having_stopped(at_once):
     restored = taught([7, 150, *random_cuts(40)[2:]], lambda m: Model.from_bytes(m.to_bytes()))
     assert results(restored) == at_once
+
+
+def test_an_old_stream_takes_long_steps_whatever_its_batches_and_restores():
+    rows = OLD + 12 * OLD_STEP
+    units = streams.gaussian(np.random.default_rng(0), rows)[:3]
+    whole, model, versions = Model(), Model(), set()
+    whole.learn_many(*units)
+    for start, stop in pairwise(
+        [0, CALM - 77, CALM + 6_001, *range(OLD - 9_999, rows, 7_777), rows]
+    ):
+        model.learn_many(*(part[start:stop] for part in units))
+        model = Model.from_bytes(model.to_bytes())
+        versions.add(model.version)
+    assert model.to_bytes() == whole.to_bytes()
+    assert not model.alerts
+    assert set(np.diff([each for each in sorted(versions) if each >= OLD])) == {OLD_STEP}
+    judged = model.evaluation().rankings["auto"].n
+    assert judged == pytest.approx(CALM + (rows - CALM) / SAMPLED, abs=2 * OLD_STEP)
 
 
 def test_looking_changes_nothing(at_once):

@@ -2,13 +2,18 @@
 
 import numpy as np
 import pytest
+from numba import njit
 
 from liftstream.learn.encoder import Encoder
+from liftstream.learn.evaluation.boxes import Limits, inside, partition
+from liftstream.learn.monitors.contrasts import tick_levels
+from liftstream.learn.nuisance import Observed, _newton
 from liftstream.learn.stretches import survey
 from liftstream_plugins.forest.buffer import Buffer, Rows
 from liftstream_plugins.forest.ensemble import HonestTrees
 from liftstream_plugins.forest.growth import FINE_ROWS, grow
-from liftstream_plugins.forest.trees import bare_trees, fill
+from liftstream_plugins.forest.trees import BLOCK, VECTOR, bare_trees, fill
+from liftstream_plugins.lanes import add_products, four
 from liftstream_plugins.spline import Spline, gram
 from liftstream_plugins.splitting import Splitting
 
@@ -34,8 +39,8 @@ def leaf(trees, tree, bins):
     node = 0
     while trees.children[tree, node] != node:
         low, span = int(trees.lows[tree, node]), int(trees.spans[tree, node])
-        inside = low <= bins[trees.features[tree, node]] < low + span
-        node = int(trees.children[tree, node]) + int(inside)
+        is_inside = low <= bins[trees.features[tree, node]] < low + span
+        node = int(trees.children[tree, node]) + int(is_inside)
     return node
 
 
@@ -100,9 +105,9 @@ def test_each_split_is_the_best_of_all_ranges(x, column):
         for high in range(256)
     ]
 
-    def gain(inside, within):
-        sides, mean = (within & inside, within & ~inside), weight[within] @ y[within]
-        if min(side.sum() for side in sides) < 10:
+    def gain(side, within):
+        sides, mean = (within & side, within & ~side), weight[within] @ y[within]
+        if min(each.sum() for each in sides) < 10:
             return 0
         return sum(
             (weight[s] @ (y[s] - mean / weight[within].sum())) ** 2 / weight[s].sum() for s in sides
@@ -136,6 +141,15 @@ def test_rows_reach_the_leaves_that_the_rules_name(x):
         assert sums.leaves[1, :, k] == pytest.approx(np.bincount(leaves[1], counts * terms, 255))
 
 
+def test_a_row_reaches_the_same_leaves_alone_as_in_a_vector_or_a_later_block(x):
+    forest, y = HonestTrees(0, n_trees=3), 3 * x.values[:, 0] + x.bins[:, 2] + noise()
+    forest.learn(x, y, np.ones(ROWS))
+    alone = np.array([forest.predict_with_error(x[[row]]) for row in range(100)])[..., 0]
+    for count in (VECTOR - 1, VECTOR + 1, 2 * BLOCK + VECTOR + 5):
+        rows = np.arange(count) % 100
+        assert np.array_equal(np.transpose(forest.predict_with_error(x[rows])), alone[rows])
+
+
 def test_leaves_are_honest(x):
     """Filled by the rows that chose them, leaves on pure noise would follow that noise."""
     forest, y = HonestTrees(0, n_trees=2, grace_period=10), noise()
@@ -154,3 +168,47 @@ def test_the_buffer_holds_the_latest_rows_as_columns_are_added():
     assert sorted(y) == list(range(14_000, 24_000))
     assert np.array_equal(bins[0], y % 250)
     assert np.array_equal(bins[200], np.where(y < 15_000, 0, y % 250))
+
+
+def test_lanes_are_rounded_as_plain_code_is():
+    @njit
+    def add(sums, terms):
+        add_products(sums, 3, four(terms, 0), four(terms, 1))
+
+    sums, terms = noise()[:10].reshape(2, 5), noise(2)[:8].reshape(2, 4)
+    expected = sums.ravel() + np.r_[0, 0, 0, terms[0] * terms[1], 0, 0, 0]
+    add(sums, terms)
+    assert np.array_equal(sums.ravel(), expected)
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_a_cut_into_boxes_explains_the_most(x, column):
+    signals = [x.values[:, 0] > 0.3, ~(x.values[:, 1] < 0.5), x.bins[:, 2] == 3]
+    target = signals[column] + noise()
+
+    def explained(side):
+        total = (target[side] - target.mean()).sum()
+        return total**2 / max(side.sum() * (~side).sum(), 1) * (10 <= side.sum() <= ROWS - 10)
+
+    sides = [x.bins[:, 2] == level for level in range(5)]
+    sides += [
+        (low <= b) & (b <= high) for b in x.bins.T[:2] for low in (0, 1) for high in range(256)
+    ]
+    box, _ = partition(x, target, Limits(boxes=2, columns=1, rows=10, gain=0))
+    assert explained(inside(box, x.bins)) == pytest.approx(max(map(explained, sides)))
+
+
+def test_a_newton_step_regresses_the_working_response_of_two_live_arms(x):
+    rng = np.random.default_rng(0)
+    w, shares, tilt = rng.integers(3, size=ROWS), rng.random((ROWS, 3)), rng.normal(size=(ROWS, 3))
+    shares[:100, 2] = 0
+    response, weight = _newton(Observed(x, w, noise(), shares), tilt)[1]
+    used, odds = (w != 1) & (shares[:, 2] > 0), shares[:, 2] / shares[:, 0] * np.exp(tilt[:, 2])
+    e = odds / (1 + odds)
+    assert weight == pytest.approx(e * (1 - e) * used)
+    assert (weight * (response - tilt[:, 2])) == pytest.approx(((w == 2) - e) * used)
+
+
+def test_a_ticks_level_is_the_mean_of_its_rows():
+    levels = tick_levels(np.array([1.0, 3, 5, 1, 2, 6]), np.array([7, 7, 8, 10, 10, 10]))
+    assert levels.tolist() == [2, 2, 5, 3, 3, 3]

@@ -71,7 +71,7 @@ def test_screening_sums_residuals_by_cell_and_along_products():
     rng, sums = np.random.default_rng(0), np.zeros((3, 3, CELLS**2, 4))
     cells, r = rng.integers(CELLS, size=(500, 3), dtype=np.uint8), rng.normal(size=500)
     places = np.array([0, 1, 3, 4, 7.0])[cells.T].copy()
-    twists = tally(places, places.mean(axis=1), r, sums)
+    twists = tally(places, places.mean(axis=1), r, np.tri(3, dtype=bool), sums)
     along = r * (places[2] - places[2].mean()) * (places[0] - places[0].mean())
     assert twists[2, 0] == pytest.approx(abs(along.sum()) / np.linalg.norm(along))
     expected = [np.bincount(CELLS * cells[:, 2] + cells[:, 0], r**k) for k in range(3)]

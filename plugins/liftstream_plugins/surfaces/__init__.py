@@ -93,11 +93,12 @@ class Surfaces(Learner):
             columns.insert(0, FIT)
         axes = [axis_of(column, x, fit) for column in columns]
         places = np.array([axis.places(x, fit) for axis in axes])
+        allowed = np.tri(len(axes), k=-1, dtype=np.bool_)  # each pair once
+        allowed[0, 0] = columns[0] == FIT  # the fit with itself is a curve of the fit
         while len(self._surfaces) < MAX_SURFACES:
-            taken = {(each.first.column, each.second.column) for each in self._surfaces}
-            allowed = np.array(
-                [[_is_pair(a, b) and (a.column, b.column) not in taken for b in axes] for a in axes]
-            )
+            for taken in ((each.first.column, each.second.column) for each in self._surfaces):
+                if set(taken) <= set(columns):
+                    allowed[columns.index(taken[0]), columns.index(taken[1])] = False
             if not (pair := best_pair(places, weight * residual, allowed)):
                 return
             self._surfaces.append(Surface(axes[pair[0]], axes[pair[1]]))
@@ -149,8 +150,3 @@ def _clip(values: Floats, least: float, greatest: float) -> None:
     """Several times quicker than numpy's on one row."""
     for row in range(len(values)):
         values[row] = min(max(values[row], least), greatest)
-
-
-def _is_pair(first: Axis, second: Axis) -> bool:
-    """Each pair once. The fit with itself is a curve of the fit."""
-    return first.column > second.column or first.column == second.column == FIT

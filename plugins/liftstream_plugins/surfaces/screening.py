@@ -16,7 +16,7 @@ ROWS, TOTAL, SQUARES = range(3)
 def best_pair(places: Floats, weighted: Floats, allowed: Bools) -> tuple[int, int] | None:
     """``places`` is (axes, rows), and ``weighted`` holds each row's weight times its residual."""
     sums = np.zeros((*allowed.shape, CELLS * CELLS, 4))
-    twists = tally(places, places.mean(axis=1), weighted, sums)
+    twists = tally(places, places.mean(axis=1), weighted, allowed, sums)
     by_cells = _by_cells(sums, float(np.mean(weighted * weighted)))
     z = np.where(allowed, np.maximum(by_cells, twists), 0.0)
     first, second = divmod(int(z.argmax()), len(z))
@@ -24,8 +24,8 @@ def best_pair(places: Floats, weighted: Floats, allowed: Bools) -> tuple[int, in
 
 
 @njit(cache=True)
-def tally(places: Floats, means: Floats, weighted: Floats, sums: Floats) -> Floats:
-    """For each pair of axes and each cell of their grid, sums 1, ``weighted`` and its square.
+def tally(places: Floats, means: Floats, weighted: Floats, allowed: Bools, sums: Floats) -> Floats:
+    """For each allowed pair of axes and each cell of their grid, sums 1, ``weighted`` and its square.
 
     Returns the z-score along the product ``p`` of each two centred axes, which is
     ``|sum(weighted p)| / sqrt(sum((weighted p)^2))``.
@@ -35,6 +35,8 @@ def tally(places: Floats, means: Floats, weighted: Floats, sums: Floats) -> Floa
         for row in range(len(weighted)):
             cells[a, row] = _CELL_OF_HALF_KNOT[np.uint8(2 * places[a, row])]
         for b in range(a + 1):
+            if not allowed[a, b]:
+                continue
             grid, centre, total, squares = sums[a, b], (means[a], means[b]), 0.0, 1e-300
             for row in range(len(weighted)):
                 cell, own = CELLS * cells[a, row] + cells[b, row], weighted[row]
