@@ -31,7 +31,7 @@ def _add_products(_: Any, sums: Any, at: Any, left: Any, right: Any) -> Any:
         products = builder.fmul(lanes(builder, values[2]), lanes(builder, values[3]))
         builder.store(builder.fadd(builder.load(target, align=8), products), target, align=8)
 
-    floats = types.UniTuple(types.float64, len(left))
+    floats = types.UniTuple(types.float64, len(left))  # type: ignore[no-untyped-call]
     return types.void(sums, types.uint64, floats, floats), generate
 
 

@@ -88,7 +88,7 @@ def test_an_old_stream_takes_long_steps_whatever_its_batches_and_restores():
     assert model.to_bytes() == whole.to_bytes()
     assert not model.alerts
     assert set(np.diff([each for each in sorted(versions) if each >= OLD])) == {OLD_STEP}
-    judged = model.evaluation().rankings["auto"].n
+    judged = model.evaluation().rankings["auto"].rows
     assert judged == pytest.approx(CALM + (rows - CALM) / SAMPLED, abs=2 * OLD_STEP)
 
 

@@ -24,8 +24,9 @@ class Inputs(Struct, frozen=True, eq=False):
     """(columns, 256). A number is in bin ``b`` from ``edges[column, b]`` up to the next edge."""
 
     def __post_init__(self) -> None:
-        self.bins.setflags(False)  # `write`, whose keyword would slow the scoring of one row
-        self.values.setflags(False)
+        # The keyword `write` would slow the scoring of one row.
+        self.bins.setflags(False)  # type: ignore[call-arg]
+        self.values.setflags(False)  # type: ignore[call-arg]
 
     def __len__(self) -> int:
         return len(self.bins)

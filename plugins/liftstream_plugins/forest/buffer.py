@@ -1,6 +1,6 @@
 """The latest rows, binned, from which trees are grown."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,8 @@ class Rows(NamedTuple):
     def of(cls, bins: Bytes, y: Floats, weight: Floats) -> Self:
         return cls(bins.T.copy(), y.astype(np.float32), weight.astype(np.float32))
 
-    def cut(self, rows: slice) -> Self:
-        return self._make(np.ascontiguousarray(part[..., rows]) for part in self)
+    def cut(self, rows: slice) -> "Rows":
+        return Rows(np.ascontiguousarray(self.bins[:, rows]), self.y[rows], self.weight[rows])
 
 
 class Buffer:
@@ -39,7 +39,8 @@ class Buffer:
         capacity = int(self.share * max(MAX_BYTES // (width + 8), MIN_ROWS))
         if held == capacity >= count and width == known:
             room = min(capacity - self.oldest, count)
-            for ring, new in zip(self.rows, rows, strict=True):
+            pairs: Any = zip(self.rows, rows, strict=True)
+            for ring, new in pairs:
                 ring[..., self.oldest : self.oldest + room] = new[..., :room]
                 ring[..., : count - room] = new[..., room:]
             self.oldest = (self.oldest + count) % capacity

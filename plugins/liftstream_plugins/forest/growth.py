@@ -222,7 +222,7 @@ def _best_range(
             balance, allowed = inside * (weight - inside), min(count, rows - count) >= min_leaf
             if (total * total > bar * balance) & allowed & (sums[feature, last, 2] > 0):
                 bar = total * total / max(balance, 1e-300)
-                high = np.int64(last)
+                high = int(np.int64(last))
                 found = np.copysign(bar * weight, total), high if is_text else first, high
     return found
 

@@ -25,7 +25,7 @@ def best_pair(places: Floats, weighted: Floats, allowed: Bools) -> tuple[int, in
 
 @njit(cache=True)
 def tally(places: Floats, means: Floats, weighted: Floats, allowed: Bools, sums: Floats) -> Floats:
-    """For each allowed pair of axes and each cell of their grid, sums 1, ``weighted`` and its square.
+    """For each allowed pair of axes and cell of their grid, sums 1, ``weighted`` and its square.
 
     Returns the z-score along the product ``p`` of each two centred axes, which is
     ``|sum(weighted p)| / sqrt(sum((weighted p)^2))``.
