@@ -1,6 +1,6 @@
 """Plain data, structs and numpy arrays as MessagePack. Unpacking never runs code."""
 
-from typing import Any, TypeVar, overload
+from typing import Any, TypeGuard, TypeVar, overload
 
 import numpy as np
 from msgspec import msgpack
@@ -8,20 +8,18 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
-_NUMBERS, _TEXTS, _OFFSETS = 1, 2, 3
+_NUMBERS, _NARROWED = 1, 2
 _LONG = 1_000  # values, from which a column is worth narrowing
 
 
 def _extend(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
-    if not isinstance(value, np.ndarray):
-        raise TypeError(f"{type(value).__name__} is neither plain data nor a numpy array")
-    if value.dtype == object:
-        return msgpack.Ext(_TEXTS, msgpack.encode(value.tolist()))
+    if not _is_numbers(value):
+        raise TypeError(f"{type(value).__name__} is neither plain data nor an array of numbers")
     flat = np.ascontiguousarray(value).reshape(-1)
     if value.ndim == 1 and len(flat) >= _LONG and (narrow := _narrowed(flat)):
-        return msgpack.Ext(_OFFSETS, msgpack.encode((value.dtype.str, *narrow)))
+        return msgpack.Ext(_NARROWED, msgpack.encode((value.dtype.str, *narrow)))
     content = flat.view(np.uint8).data
     return msgpack.Ext(_NUMBERS, msgpack.encode((value.dtype.str, value.shape, content)))
 
@@ -45,9 +43,7 @@ def _narrowed(column: NDArray[Any]) -> tuple[int, str, memoryview] | None:
 
 
 def _restore(code: int, data: memoryview) -> object:
-    if code == _TEXTS:
-        return np.array(msgpack.decode(data, type=list[str]), dtype=object)
-    if code == _OFFSETS:
+    if code == _NARROWED:
         dtype, least, kind, content = msgpack.decode(data, type=tuple[str, int, str, memoryview])
         words = np.frombuffer(content, kind).astype(f"u{np.dtype(dtype).itemsize}")
         words += words.dtype.type(least)
@@ -66,7 +62,7 @@ def check_packable(value: object) -> None:
     msgpack.encode(value, enc_hook=lambda each: None if _is_numbers(each) else _extend(each))
 
 
-def _is_numbers(value: object) -> bool:
+def _is_numbers(value: object) -> TypeGuard[NDArray[Any]]:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biufcmMSU"
 
 
