@@ -163,7 +163,7 @@ class Features(Table):
     def take(self, rows: NDArray[Any]) -> Self:
         counts = self.counts.take(rows)
         taken = Cells.empty(counts.sum())
-        rows = rows.astype(np.int64, copy=False)
+        rows = rows.astype(np.int64)
         used = _gather(self._cells(), self.counts, rows, taken, len(self.levels))
         names = Labels.used(taken.names, self.names.words)
         levels = [self.levels[level] for level in used.tolist()]

@@ -7,9 +7,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from msgspec import Raw, Struct, json
+from numba import njit
 
 from liftstream.columns import Bytes, Ints
-from liftstream.texts import Texts, gathered
+from liftstream.texts import Texts, Unsigned, copy
 
 R = TypeVar("R", bound=Struct)
 
@@ -34,11 +35,10 @@ class Records(Generic[R]):
 
     def json_messages(self) -> Iterator[bytes]:
         data, sizes = self._json(b"")
-        return map(BytesIO(data.tobytes()).read, sizes.sum(axis=1).tolist())
+        return map(BytesIO(data.tobytes()).read, sizes.tolist())
 
     def _json(self, ending: bytes) -> tuple[Bytes, Ints]:
-        """What all share is encoded once, and each column at once. Returns the sizes of each
-        record's pieces too."""
+        """What all share is encoded once, and each column at once. Gives each record's size too."""
         columns: list[Texts] = []
 
         def with_gaps(value: object) -> object:
@@ -49,14 +49,26 @@ class Records(Generic[R]):
 
         shared = json.encode(self._kind(*map(with_gaps, self._fields))).split(b"\n")
         shared[-1] += ending
-        starts, sizes = np.empty((2, len(columns[0]), 2 * len(columns) + 1), np.int64)
-        lengths = np.array(list(map(len, shared)))
-        starts[:, ::2], sizes[:, ::2] = np.cumsum(lengths) - lengths, lengths
-        values = Texts.concat(columns)
-        starts[:, 1::2] = values.starts().reshape(len(columns), -1).T + lengths.sum()
-        sizes[:, 1::2] = values.sizes.reshape(len(columns), -1).T - 1
-        data = np.concatenate([np.frombuffer(b"".join(shared), np.uint8), values.data])
-        return gathered(data, starts.ravel(), sizes.ravel()), sizes
+        pieces = [*(np.frombuffer(piece, np.uint8) for piece in shared), *(c.data for c in columns)]
+        starts = np.cumsum([0, *map(len, pieces)], dtype=np.uint64)
+        widths = np.stack([column.sizes for column in columns]) - 1
+        sizes = widths.sum(axis=0) + sum(map(len, shared))
+        spliced = np.empty(sizes.sum(), np.uint8)
+        _splice(np.concatenate(pieces), starts, widths.view(np.uint64), spliced)
+        return spliced, sizes
+
+
+@njit(cache=True)
+def _splice(data: Bytes, starts: Unsigned, widths: Unsigned, spliced: Bytes) -> None:
+    """``starts`` are those of the shared pieces and then of the columns, whose lines go between."""
+    (columns, rows), filled = widths.shape, np.uint64(0)
+    cursors = starts[columns + 1 :].copy()
+    for row in range(rows):
+        for at in range(columns + 1):
+            filled = copy(data, starts[at], starts[at + 1] - starts[at], spliced, filled)
+            if at < columns:
+                filled = copy(data, cursors[at], widths[at, row], spliced, filled)
+                cursors[at] += widths[at, row] + np.uint64(1)
 
 
 def _spread(value: Any) -> Iterable[Any]:
@@ -64,6 +76,6 @@ def _spread(value: Any) -> Iterable[Any]:
     if kind is dict and len(value) == 1:  # four times as fast, for the usual single treatment
         ((key, values),) = value.items()
         return ({key: each} for each in _spread(values))
-    if kind is dict:
+    if kind is dict and value:
         return map(dict, map(zip, repeat(value), zip(*map(_spread, value.values()), strict=False)))
     return value if kind is list else value.texts() if kind is Texts else repeat(value)

@@ -32,29 +32,26 @@ class Texts(Table):
     def texts(self) -> list[str]:
         return _decode(self.data.data)
 
-    def starts(self) -> Ints:
-        return np.cumsum(self.sizes) - self.sizes
-
     def are_given(self) -> Bools:
         return self.sizes > _EMPTY
 
     def take(self, rows: NDArray[Any]) -> Self:
-        sizes = self.sizes.take(rows)
-        return type(self)(sizes, gathered(self.data, self.starts().take(rows), sizes))
-
-
-def gathered(data: Bytes, starts: Ints, sizes: Ints) -> Bytes:
-    """Stretches of the data, one after another."""
-    taken = np.empty(sizes.sum(), np.uint8)
-    _gather(data, starts.view(np.uint64), sizes.view(np.uint64), taken)
-    return taken
+        starts, sizes = (np.cumsum(self.sizes) - self.sizes).take(rows), self.sizes.take(rows)
+        taken = np.empty(sizes.sum(), np.uint8)
+        _gather(self.data, starts.view(np.uint64), sizes.view(np.uint64), taken)
+        return type(self)(sizes, taken)
 
 
 @njit(cache=True)
 def _gather(data: Bytes, starts: Unsigned, sizes: Unsigned, taken: Bytes) -> None:
     filled = np.uint64(0)
-    for piece in range(len(starts)):
-        start, size = starts[piece], sizes[piece]
-        for at in range(size):
-            taken[filled + at] = data[start + at]
-        filled += size
+    for row in range(len(starts)):
+        filled = copy(data, starts[row], sizes[row], taken, filled)
+
+
+@njit(cache=True, forceinline=True)
+def copy(data: Bytes, start: np.uint64, size: np.uint64, to: Bytes, filled: np.uint64) -> np.uint64:
+    """Returns how far ``to`` is filled then."""
+    for at in range(size):
+        to[filled + at] = data[start + at]
+    return filled + size

@@ -85,7 +85,9 @@ def _play(config: Config, folder: Path, stack: ExitStack) -> None:
             messages = Messages(list(map(json.encode, records)), np.arange(len(records)))
             ingests[kind].read(messages, wall_clock(), output)
         reports = [ingest.report(1, None, until) for ingest in ingests.values()]
-        list(pipeline.run(merge_events([*output.event_blocks, EventBlock(reports)])))
+        for results in pipeline.run(merge_events([*output.event_blocks, EventBlock(reports)])):
+            for scores in results.scores:
+                scores.json_lines()
 
 
 def _rounds() -> Iterator[Events]:

@@ -108,7 +108,7 @@ def test_texts_stay_as_they_were_through_cutting_joining_and_packing():
         assert taken.are_given().tolist() == list(map(bool, expected))
 
 
-@pytest.mark.parametrize("arms", [["\n"], ["a", '"']])
+@pytest.mark.parametrize("arms", [[], ["\n"], ["a", '"']])
 @pytest.mark.parametrize("count", [1, len(AWKWARD)])
 def test_records_are_encoded_by_columns_as_each_is_alone(arms, count):
     texts, numbers = AWKWARD[:count], [1.5e300, math.nan, -0.0, None, *range(6)][:count]

@@ -24,7 +24,7 @@ from liftstream.output import Output
 from liftstream.score.stage import Scoring
 from liftstream.tally import Tally
 
-TURN_BLOCK_BYTES = 24_000_000
+TURN_BLOCK_BYTES = 16_000_000
 DECODED_AT_ONCE = 1_500  # messages, which are then still in the processor's cache
 
 

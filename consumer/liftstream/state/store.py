@@ -47,7 +47,7 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self._database = sqlite3.connect(folder / "state.db")
-        self._changed: dict[tuple[str, int], bytes | None] = {}
+        self._changed: dict[tuple[str, int], bytes | None] = {}  # held, as reading back is slow
         self._created: set[tuple[str, int]] = set()  # of those, the parts that are new
         self._obsolete: list[Path] = []
         self.checksum = 0  # of all entries
