@@ -36,10 +36,11 @@ def _spread(
 ) -> None:
     """Writes each row's basis functions, times its scale."""
     for i in range(len(rows)):
+        row, own, line = np.uint64(rows[i]), scale[i], design[i]
         for column in range(len(basis.sizes)):
-            low, high, share = touch(basis, column, bins[rows[i], column], values[rows[i], column])
-            design[i, low] += scale[i] * (1 - share)
-            design[i, high] += scale[i] * share
+            low, high, share = touch(basis, column, bins[row, column], values[row, column])
+            line[high] = own * share  # first, since it may be the same slot
+            line[low] = own * (1 - share)
 
 
 @njit(cache=True)
