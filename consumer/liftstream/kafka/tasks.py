@@ -23,7 +23,7 @@ from liftstream.times import MINUTE
 B = TypeVar("B", EventBlock, RowBlock)
 
 SNAPSHOT_BYTES, SNAPSHOT_INTERVAL = 32_000_000, 5 * MINUTE
-PACE = 1_000  # rows, which even a young model learns without holding scores up for long
+PACE = 500  # rows, which even a young model learns without holding scores up for long
 
 
 class Task(ABC):

@@ -53,7 +53,7 @@ class Learn:
         published: Published,
         pace: int = sys.maxsize,
     ) -> None:
-        """A step learns twice as many rows as it lets in, and ``pace`` more. So a long span is
+        """A step learns as many rows as it lets in, and ``pace`` more. So a long span is
         spread over many steps, and learning still keeps up."""
         self._config, self._partition, self._store, self._pace = config, partition, store, pace
         self.published = published
@@ -142,7 +142,7 @@ class Learn:
 
     def _learn(self, watermark: int, output: Output) -> None:
         released = self._gate.release(watermark) if watermark > self._gate.released else None
-        room = self._pace + 2 * len(released or ())
+        room = self._pace + len(released or ())
         for name, rows in self._by_study(released).items():
             if name not in self._studies:
                 self._studies[name] = Study.start(self._config, *name)
