@@ -148,8 +148,8 @@ class Features(Table):
         whole = (self.values == np.floor(self.values)) & (np.abs(self.values) <= 2**53)
         cells[whole] = self.values[whole].astype(np.int64)
         cells[self.kinds == BOOLEAN] = self.values[self.kinds == BOOLEAN] != 0
-        levels = self.values[self.kinds == TEXT].astype(np.int64)
-        cells[self.kinds == TEXT] = np.array(self.levels, object).take(levels)
+        is_text = self.kinds == TEXT
+        cells[is_text] = Labels(self.values[is_text].astype(np.int32), self.levels).texts()
         # By name, so that a row's order does not depend on how it was batched.
         ranks = np.argsort(np.argsort(np.array(self.names.words, object)))
         order = np.argsort(self.rows() * len(ranks) + ranks.take(self.names.codes), kind="stable")

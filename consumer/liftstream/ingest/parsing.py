@@ -10,7 +10,7 @@ import numpy as np
 
 from liftstream.columns import Ints, ranges
 from liftstream.ingest.messages import Messages
-from liftstream.ingest.shapes import Shape, can_name_a_field
+from liftstream.ingest.shapes import UNREADABLE, Shape, can_name_a_field
 from liftstream.limits import MAX_MESSAGE_BYTES, MAX_MESSAGE_RECORDS, MAX_RECORD_BYTES
 from liftstream.times import DAWN, parse_alike_times, parse_time
 
@@ -21,7 +21,6 @@ Deserialize = Callable[[Messages, int], Any]
 """Reads the message at a position. Raises ``ValueError`` if that will never be possible."""
 
 _SURELY_SMALL = MAX_RECORD_BYTES // 6  # escapes can make text six times longer in JSON
-_UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError)
 
 
 class Parsed(NamedTuple):
@@ -42,7 +41,7 @@ def each(function: Callable[[Any], T], values: Sequence[Any], blank: T) -> tuple
         try:
             results.extend(remaining)  # keeps what came before a failure, and can go on after it
             return results, failures
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             failures[len(results)] = str(error)[:300]
             results.append(blank)
 
@@ -65,8 +64,11 @@ class Parser:
             self._shape = Shape(codec.Decoder, roots, features)
 
     def parse(self, messages: Messages) -> Parsed:
-        is_small = max(map(len, filter(None, messages.values)), default=0) <= _SURELY_SMALL
-        if self._shape and is_small and (structs := self._shape.decode(messages.values)):
+        if (
+            self._shape
+            and _are_small(messages)
+            and (structs := self._shape.decode(messages.values))
+        ):
             positions = np.arange(len(structs))
             return Parsed(structs, positions, positions << 32, {})
         values = [value or b"" for value in messages.values]
@@ -103,6 +105,10 @@ def times_of(values: list[Any]) -> tuple[Ints, Failures]:
 def check_size(value: object) -> None:
     if len(msgspec.json.encode(value, enc_hook=str)) > MAX_RECORD_BYTES:
         raise ValueError(f"its fields are over {MAX_RECORD_BYTES:,} bytes as JSON")
+
+
+def _are_small(messages: Messages) -> bool:
+    return max(map(len, filter(None, messages.values)), default=0) <= _SURELY_SMALL
 
 
 def _allow_nan(values: Sequence[bytes], found: list[Any], failures: Failures) -> None:

@@ -15,6 +15,7 @@ from liftstream_schemas.inputs import MAX_FEATURES
 
 SPARSEST = 3  # names known for each that a record has, beyond which dicts are quicker
 SAMPLE = 100
+UNREADABLE = (ValueError, TypeError, OverflowError, RecursionError, msgspec.MsgspecError)
 _FEATURE = float | bool | str | None
 _SCALARS = {float, int, bool, str, type(None)}
 Names = dict[str, None]  # in the order in which records have them
@@ -42,7 +43,7 @@ class Shape:
     def decode(self, values: Sequence[bytes | None]) -> list[Any] | None:
         try:
             documents = list(map(self._decode, values))
-        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError):
+        except UNREADABLE:
             return None
         if not all(self._names.values()):
             self.learn(documents[:SAMPLE])
