@@ -97,7 +97,7 @@ def test_each_split_is_the_best_of_all_ranges(x, column):
     rows, counts = Rows.of(x.bins, y, weight), np.arange(ROWS, dtype=np.uint8) % 8
     splitting, rng = Splitting(20, 0.5, 1.0, 4, 3), np.random.default_rng(0)
     grow(trees, sums, 0, rows, counts, x, splitting, rng)
-    weight = weight * counts
+    y, weight = rows.y.astype(float), rows.weight.astype(float) * counts
     ranges = [x.bins[:, 2] == level for level in range(5)] + [
         (low <= bins) & (bins <= high)
         for bins in x.bins.T[:2]
@@ -119,7 +119,7 @@ def test_each_split_is_the_best_of_all_ranges(x, column):
             return 0
         place = x.bins[:, trees.features[0, node]].astype(int) - trees.lows[0, node]
         chosen = (place >= 0) & (place < trees.spans[0, node])
-        assert gain(chosen, within) == pytest.approx(max(gain(r, within) for r in ranges), rel=1e-5)
+        assert gain(chosen, within) == pytest.approx(max(gain(r, within) for r in ranges))
         return 1 + checked(child, within & ~chosen) + checked(child + 1, within & chosen)
 
     assert trees.features[0, 0] == column
